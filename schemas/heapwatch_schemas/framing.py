@@ -1,0 +1,35 @@
+"""The header in front of each message's Avro body, which names the schema that wrote it."""
+
+import io
+import json
+from functools import cache
+from typing import Any
+
+import avro.schema
+import fastavro
+
+from heapwatch_schemas.catalog import Schema, message_schema
+
+SINGLE_OBJECT_MARK = b"\xc3\x01"
+CONFLUENT_MARK = b"\x00"
+# By first byte: the mark and an 8-byte fingerprint, or the mark and a 4-byte registry id.
+HEADER_BYTES = {SINGLE_OBJECT_MARK[:1]: 10, CONFLUENT_MARK: 5}
+# Half of what a broker accepts by default.
+MAX_MESSAGE_BYTES = 512 * 1024
+
+
+def single_object_header(schema: Schema) -> bytes:
+    parsed = avro.schema.parse(json.dumps(schema))
+    return SINGLE_OBJECT_MARK + parsed.fingerprint("CRC-64-AVRO")
+
+
+@cache
+def _parsed(name: str) -> Any:
+    return fastavro.parse_schema(message_schema(name))
+
+
+def encode_record(name: str, record: dict[str, Any]) -> bytes:
+    """The Avro body of one record of the named schema."""
+    body = io.BytesIO()
+    fastavro.schemaless_writer(body, _parsed(name), record)
+    return body.getvalue()
