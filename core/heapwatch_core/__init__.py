@@ -1,0 +1,1 @@
+"""What the roles share: connections, topics, errors, self-metrics and the window row."""

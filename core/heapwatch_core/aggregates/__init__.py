@@ -1,0 +1,1 @@
+"""The one row shape, histogram and merge that windows, late parts, rollups and queries use."""
