@@ -1,0 +1,1 @@
+"""HotSpot and the JVMs built on it."""

@@ -1,0 +1,1 @@
+"""Sources that keep producing: followed files and running processes."""
