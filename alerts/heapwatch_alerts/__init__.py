@@ -1,0 +1,1 @@
+"""Rules, their diagnoses, alert state and notifiers."""

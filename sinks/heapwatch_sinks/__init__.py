@@ -1,0 +1,1 @@
+"""Where window rows end up: the history, Redis and the metric exporters."""
