@@ -1,0 +1,23 @@
+import json
+import sys
+from pathlib import Path
+
+import click
+
+
+@click.command("events")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+def command(paths: tuple[Path, ...]) -> None:
+    """Print the events in files, folders or standard input (-) as JSON Lines.
+
+    The format is told from the content.
+    """
+    from heapwatch.file_input import batches_in
+    from heapwatch.ids import format_process_id
+
+    for batch in batches_in(paths):
+        process = {"process": format_process_id(batch.process.id)}
+        lines = (
+            json.dumps({"type": type(event).__name__} | event._asdict() | process) for event in batch.events
+        )
+        sys.stdout.write("\n".join(lines) + "\n")

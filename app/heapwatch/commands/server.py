@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+from heapwatch import flags
+
+
+@click.command("server")
+@flags.kafka
+@flags.redis
+@flags.data_dir
+@flags.listen
+@flags.config
+def command(**given: Any) -> None:
+    """Keep the history from the windows topic, serve the page and the API, and raise alerts."""
+    from heapwatch.fleet_intake import FleetIntake
+    from heapwatch.settings import load_settings
+    from heapwatch.station import run_station
+    from heapwatch_core.kafka import bootstrap_servers
+    from heapwatch_core.tasks import Task
+
+    settings = load_settings(given)
+    bootstrap_servers(settings)
+    run_station(
+        "server", settings, lambda history: [Task("windows", 0.5, FleetIntake(settings, history).pull)]
+    )

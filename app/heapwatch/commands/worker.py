@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+from heapwatch import flags
+
+
+@click.command("worker")
+@flags.kafka
+@flags.redis
+@flags.listen
+@flags.config
+@click.option("--recover", is_flag=True, help="Rebuild the state that Redis lost from Kafka, then exit.")
+def command(recover: bool, **given: Any) -> None:
+    """Fold the events topic into windows. Any number of workers share its partitions."""
+    from heapwatch.lifetime import begin_role
+    from heapwatch.settings import load_settings
+    from heapwatch_streams.faust_app import run_worker
+    from heapwatch_streams.recovery import recover_partitions
+
+    settings = load_settings(given)
+    supervisor = begin_role("worker", settings)
+    if recover:
+        recover_partitions(settings)
+    else:
+        run_worker(settings, supervisor)

@@ -1,0 +1,44 @@
+"""What `up` and `server` share: the history, the rules, the feeds and the page."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+import uvicorn
+
+from heapwatch.alerting import Alerting
+from heapwatch.feeds import Feeds
+from heapwatch.lifetime import begin_role
+from heapwatch.listening import listening_socket, url_of
+from heapwatch.settings import Settings
+from heapwatch.web.application import web_application
+from heapwatch_core.errors import HeapwatchError
+from heapwatch_core.tasks import Task
+from heapwatch_sinks.history.store import History
+
+_log = logging.getLogger(__name__)
+
+
+def run_station(role: str, settings: Settings, intake: Callable[[History], Sequence[Task]]) -> None:
+    """Runs until it is told to stop. `intake` gives the tasks that fill the history."""
+    supervisor = begin_role(role, settings)
+    listener = listening_socket(role, settings)
+    try:
+        settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError as error:
+        raise HeapwatchError(f"cannot use {settings.data_dir}: {error.strerror}; set --data-dir") from error
+    with closing(History(settings.data_dir / "history.duckdb")) as history:
+        alerting = Alerting(settings, history, url_of(listener))
+        feeds = Feeds(settings, history)
+        application = web_application(settings, history, alerting, feeds, supervisor)
+        config = uvicorn.Config(application, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+        server = uvicorn.Server(config)
+        # Off the main thread, uvicorn leaves the signals alone.
+        serving = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        with supervisor.running([*intake(history), *alerting.tasks, *feeds.tasks]):
+            serving.start()
+            _log.info("serving on %s", url_of(listener))
+            supervisor.stopping.wait()
+            server.should_exit = True
+            serving.join()
