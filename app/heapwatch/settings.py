@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import click
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from heapwatch_alerts.settings import AlertSettings
@@ -29,6 +29,11 @@ class Settings(BaseSettings, CollectorSettings, WorkerSettings, SinkSettings, Al
         description="Where the history and the agent's state are kept.",
     )
     listen: str | None = Field(None, description="HOST:PORT to serve on. Each role has a loopback default.")
+    token: SecretStr | None = Field(None, description="What callers must present. Needed off loopback.")
+    token_file: Path | None = Field(None, description="A file that holds it.")
+    log_format: Literal["auto", "json", "text"] = Field(
+        "auto", description="auto is text on a terminal only."
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least to log.")
 
 

@@ -7,12 +7,15 @@ from contextlib import closing
 
 import uvicorn
 
+from heapwatch.access import Access
 from heapwatch.alerting import Alerting
+from heapwatch.client import record_address
 from heapwatch.feeds import Feeds
 from heapwatch.lifetime import begin_role
 from heapwatch.listening import listening_socket, url_of
 from heapwatch.settings import Settings
 from heapwatch.web.application import web_application
+from heapwatch.web.guard import guarded
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.tasks import Task
 from heapwatch_sinks.history.store import History
@@ -24,14 +27,16 @@ def run_station(role: str, settings: Settings, intake: Callable[[History], Seque
     """Runs until it is told to stop. `intake` gives the tasks that fill the history."""
     supervisor = begin_role(role, settings)
     listener = listening_socket(role, settings)
+    access = Access(settings, listener)
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
     except OSError as error:
         raise HeapwatchError(f"cannot use {settings.data_dir}: {error.strerror}; set --data-dir") from error
     with closing(History(settings.data_dir / "history.duckdb")) as history:
+        record_address(settings, url_of(listener))
         alerting = Alerting(settings, history, url_of(listener))
         feeds = Feeds(settings, history)
-        application = web_application(settings, history, alerting, feeds, supervisor)
+        application = guarded(web_application(settings, history, alerting, feeds, supervisor), access)
         config = uvicorn.Config(application, log_config=None, access_log=False, timeout_graceful_shutdown=2)
         server = uvicorn.Server(config)
         # Off the main thread, uvicorn leaves the signals alone.

@@ -1,42 +1,74 @@
 """What the roles of one fleet must agree on: the schemas in use, and how hosts map to partitions.
 
 Both are kept on the compacted catalog topic, so a worker can read an agent that is newer than itself.
+Where a registry is set, the schemas are kept there instead.
 """
 
 import json
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 from kafka import TopicPartition
 
 from heapwatch_core import kafka
+from heapwatch_core.errors import HeapwatchError, UnavailableError
 from heapwatch_core.partition_log import fetches, offset_range
+from heapwatch_core.secrets import secret_text
 from heapwatch_core.settings import KafkaSettings
 from heapwatch_core.topics import TopicFacts
 from heapwatch_schemas.catalog import Schema, message_schema
-from heapwatch_schemas.framing import single_object_header
+from heapwatch_schemas.framing import CONFLUENT_MARK, single_object_header
+
+if TYPE_CHECKING:
+    from heapwatch_schemas.registry import Registry
+
+
+@contextmanager
+def registry_of(settings: KafkaSettings) -> Iterator["Registry"]:
+    # Imported here, so that an agent with no registry carries no HTTP client.
+    from heapwatch_schemas.registry import Registry, RegistryError
+
+    if not settings.registry_url:
+        raise HeapwatchError("no schema registry is set: set HEAPWATCH_REGISTRY_URL")
+    password = secret_text(settings.registry_password, settings.registry_password_file)
+    credentials = (settings.registry_username or "", password) if password else None
+    try:
+        yield Registry(settings.registry_url, credentials, settings.registry_ca_file)
+    except RegistryError as error:
+        raise (UnavailableError if error.temporary else HeapwatchError)(str(error)) from error
 
 
 class Directory:
-    """Its methods block on Kafka the first time that they are asked something. The topic must exist."""
+    """Its methods block the first time that they are asked something. The catalog topic must exist."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._entries: dict[str, bytes] = {}
-        self._read_offset = 0
 
     def announce(self, schema_name: str, topic: str) -> bytes:
         """Makes one of our schemas known to the readers of `topic`, and gives the header that names it."""
-        schema = message_schema(schema_name)
+        return self.announce_schema(message_schema(schema_name), topic)
+
+    def announce_schema(self, schema: Schema, topic: str) -> bytes:
+        if self._settings.registry_url:
+            with registry_of(self._settings) as registry:
+                return CONFLUENT_MARK + registry.register(topic, schema).to_bytes(4)
         header = single_object_header(schema)
         self._record(f"schema:{header.hex()}", json.dumps(schema).encode())
         return header
 
-    def writer_schema(self, header: bytes) -> Schema | None:
-        """The schema that a message's header names, or None if nobody announced it."""
-        key = f"schema:{header.hex()}"
-        if key not in self._entries:
-            self._catch_up()
-        return json.loads(self._entries[key]) if key in self._entries else None
+    def writer_schemas(self, headers: set[bytes]) -> dict[bytes, Schema]:
+        """The schemas that these message headers name, leaving out those that nobody announced."""
+        keys = {header: f"schema:{header.hex()}" for header in headers}
+        for header, key in keys.items():
+            if header.startswith(CONFLUENT_MARK) and self._settings.registry_url:
+                with registry_of(self._settings) as registry:
+                    self._entries[key] = (registry.schema(int.from_bytes(header[1:])) or "").encode()
+        if not self._entries.keys() >= set(keys.values()):
+            self._read_catalog()
+        schemas = {header: _parsed(self._entries.get(key, b"")) for header, key in keys.items()}
+        return {header: schema for header, schema in schemas.items() if schema}
 
     def routing_count(self, events_topic: TopicFacts) -> int:
         """The topic's partition count when it was first used. Partitions added later would move hosts."""
@@ -45,20 +77,25 @@ class Directory:
     def _record(self, key: str, value: bytes) -> bytes:
         """The first value that anyone recorded under `key`."""
         if key not in self._entries:
-            self._catch_up()
+            self._read_catalog()
         if key not in self._entries:
             with closing(kafka.producer(self._settings)) as producer:
                 producer.send(self._settings.catalog_topic, value, key.encode(), partition=0).get()
-            self._catch_up()
+            self._read_catalog()
         return self._entries[key]
 
-    def _catch_up(self) -> None:
+    def _read_catalog(self) -> None:
         partition = TopicPartition(self._settings.catalog_topic, 0)
         with closing(kafka.consumer(self._settings)) as consumer:
-            held = offset_range(consumer, partition)
-            unread = range(self._read_offset, held.stop) if self._read_offset in held else held
-            for records in fetches(consumer, partition, unread):
+            for records in fetches(consumer, partition, offset_range(consumer, partition)):
                 for record in records:
                     if record.key and record.value:
                         self._entries.setdefault(record.key.decode(errors="replace"), record.value)
-            self._read_offset = max(held.stop - 1, 0)
+
+
+def _parsed(text: bytes) -> Schema | None:
+    try:
+        schema = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return schema if isinstance(schema, dict) else None

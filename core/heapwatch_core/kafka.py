@@ -1,35 +1,74 @@
 """Where Kafka is, and clients that are connected to it."""
 
-from typing import Any, TypeVar
+import ssl
+from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 
 from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.secrets import secret_text
 from heapwatch_core.settings import KafkaSettings
 
-_Client = TypeVar("_Client")
 _CONNECT_TIMEOUT_MS = 10_000
+
+
+class Security(NamedTuple):
+    """Named as both kafka-python and aiokafka name these options."""
+
+    security_protocol: str
+    ssl_context: ssl.SSLContext | None
+    sasl_mechanism: str | None
+    sasl_plain_username: str | None
+    sasl_plain_password: str | None
 
 
 def bootstrap_servers(settings: KafkaSettings) -> list[str]:
     if not settings.kafka:
         raise HeapwatchError("no Kafka is set: give --kafka HOST:PORT, or set HEAPWATCH_KAFKA")
-    return [server.strip() for server in settings.kafka.split(",")]
+    servers = [server.strip() for server in settings.kafka.split(",") if server.strip()]
+    if not servers or any("/" in server or not server.rpartition(":")[2].isdigit() for server in servers):
+        raise HeapwatchError("Kafka's address is not of the form HOST:PORT, or several with commas between")
+    return servers
 
 
-def _connect(client_type: type[_Client], settings: KafkaSettings, **options: Any) -> _Client:
+def security(settings: KafkaSettings) -> Security:
+    context = _tls_context(settings)
+    password = secret_text(settings.kafka_password, settings.kafka_password_file)
+    credentials = [settings.kafka_sasl, settings.kafka_username, password]
+    if any(credentials) and not all(credentials):
+        raise HeapwatchError("SASL needs all of kafka_sasl, kafka_username and kafka_password")
+    protocol = ("SASL_" if password else "") + ("SSL" if context else "PLAINTEXT")
+    return Security(protocol, context, settings.kafka_sasl, settings.kafka_username, password)
+
+
+def _tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
+    if not (settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            # With no password given, OpenSSL would ask for one on the terminal.
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, password="")
+    except OSError as error:
+        raise HeapwatchError(
+            f"Kafka's certificates and key must be unencrypted PEM files: {error}"
+        ) from error
+    return context
+
+
+def _connect(client_type: Any, settings: KafkaSettings, **options: Any) -> Any:
     try:
         return client_type(
             bootstrap_servers=bootstrap_servers(settings),
             client_id="heapwatch",
             bootstrap_timeout_ms=_CONNECT_TIMEOUT_MS,
             reconnect_backoff_max_ms=2_000,
-            **options,
-        )  # type: ignore[call-arg]
+            **security(settings)._asdict() | options,
+        )
     except KafkaError as error:
         raise UnavailableError(
-            f"cannot reach Kafka at {settings.kafka}: check the address ({error})"
+            f"cannot reach Kafka at {settings.kafka}: check the address and the credentials ({error})"
         ) from error
 
 
@@ -37,7 +76,7 @@ def admin_client(settings: KafkaSettings) -> KafkaAdminClient:
     return _connect(KafkaAdminClient, settings)
 
 
-def producer(settings: KafkaSettings) -> KafkaProducer:
+def producer(settings: KafkaSettings, **options: Any) -> KafkaProducer:
     """Idempotent, so that retries keep their order, and acknowledged by every in-sync replica."""
     return _connect(
         KafkaProducer,
@@ -46,6 +85,7 @@ def producer(settings: KafkaSettings) -> KafkaProducer:
         enable_idempotence=True,
         allow_auto_create_topics=False,
         metrics_enabled=False,
+        **options,
     )
 
 

@@ -33,6 +33,10 @@ class Supervisor:
         self.failing: dict[str, str] = {}
         self._fatal: HeapwatchError | None = None
 
+    def health(self) -> dict[str, str | list[str]]:
+        """A failing task means that another service is down, which no restart of this role would mend."""
+        return {"status": "degraded" if self.failing else "ok", "failing": sorted(self.failing)}
+
     @contextmanager
     def running(self, tasks: Sequence[Task]) -> Iterator[None]:
         threads = [

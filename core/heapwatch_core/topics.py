@@ -25,6 +25,7 @@ def topic_shapes(settings: KafkaSettings) -> dict[str, TopicShape]:
         # Windows close by the broker's clock, which no agent can get wrong.
         settings.events_topic: TopicShape(settings.partitions, {"message.timestamp.type": "LogAppendTime"}),
         settings.windows_topic: TopicShape(settings.partitions, {}),
+        settings.alerts_topic: TopicShape(1, {}),
         settings.dead_letter_topic: TopicShape(1, {}),
         settings.catalog_topic: TopicShape(1, {"cleanup.policy": "compact"}),
     }

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from functools import cache
 from typing import Any
 
@@ -12,10 +13,15 @@ from heapwatch_schemas.catalog import Schema, message_schema
 
 SINGLE_OBJECT_MARK = b"\xc3\x01"
 CONFLUENT_MARK = b"\x00"
-# By first byte: the mark and an 8-byte fingerprint, or the mark and a 4-byte registry id.
-HEADER_BYTES = {SINGLE_OBJECT_MARK[:1]: 10, CONFLUENT_MARK: 5}
+# The mark and an 8-byte fingerprint, or the mark and a 4-byte registry id.
+_HEADER = re.compile(SINGLE_OBJECT_MARK + b".{8}|" + CONFLUENT_MARK + b".{4}", re.DOTALL)
 # Half of what a broker accepts by default.
 MAX_MESSAGE_BYTES = 512 * 1024
+
+
+def header_of(message: bytes) -> bytes:
+    """Empty if the message has none."""
+    return match[0] if (match := _HEADER.match(message)) else b""
 
 
 def single_object_header(schema: Schema) -> bytes:

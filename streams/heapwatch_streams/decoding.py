@@ -1,7 +1,8 @@
 """Messages of the events topic to tables. A bad message is set aside, and its neighbours are kept."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from heapwatch_core.aggregates.rows import PROCESS_SCHEMA
-from heapwatch_schemas.catalog import Schema, events_in
-from heapwatch_schemas.framing import HEADER_BYTES, MAX_MESSAGE_BYTES
+from heapwatch_schemas.catalog import Schema, events_in, message_schema
+from heapwatch_schemas.compatibility import envelope_fault
+from heapwatch_schemas.framing import MAX_MESSAGE_BYTES, header_of, single_object_header
 from heapwatch_streams.avro_arrow import AvroCodec, BadAvroError
 from heapwatch_streams.tables import BatchTables, EventTable, Integers, arrow_schema, integers
 from heapwatch_streams.validation import faulty_batches
 
-WriterSchema = Callable[[bytes], Schema | None]
+WriterSchemas = Callable[[set[bytes]], Mapping[bytes, Schema]]
 
 
 class Decoded(NamedTuple):
@@ -37,7 +39,6 @@ class _Version:
     def __init__(self, schema: Schema, header_bytes: int) -> None:
         self._codec, self._header_bytes = AvroCodec(schema), header_bytes
         self._events = {name: arrow_schema(event) for name, event in events_in(schema).items()}
-        self._tables(pa.nulls(0, self._codec.arrow_schema.field("batches").type.value_type))
 
     def decode(self, messages: Sequence[bytes], indexes: Sequence[int]) -> Iterator[Decoded | Rejected]:
         try:
@@ -76,39 +77,47 @@ def _table(records: pa.StructArray, schema: pa.Schema) -> pa.Table:
 
 
 class EnvelopeDecoder:
-    def __init__(self, writer_schema: WriterSchema) -> None:
-        self._writer_schema = writer_schema
-        self._versions: dict[bytes, _Version] = {}
+    def __init__(self, writer_schemas: WriterSchemas) -> None:
+        self._writer_schemas = writer_schemas
+        # The reader for a header, or the reason why there is none.
+        self._versions: dict[bytes | None, _Version | str] = {
+            None: "message too large",
+            b"": "no Avro header",
+        }
+        own = message_schema("Envelope")
+        header = single_object_header(own)
+        self._versions[header] = _Version(own, len(header))
 
     def decode(self, messages: Sequence[bytes]) -> Iterator[Decoded | Rejected]:
-        """May block, to look up a schema that it has not met."""
-        for header, indexes in _by_header(messages).items():
-            version = self._version(header)
+        """May block, to look up schemas that it has not met."""
+        by_header = _by_header(messages)
+        if unmet := {header for header in by_header if header and header not in self._versions}:
+            for known, schema in self._writer_schemas(unmet).items():
+                self._versions[known] = _version(schema, len(known))
+        for header, indexes in by_header.items():
+            version = self._versions.get(header, "unknown schema")
             if isinstance(version, str):
                 yield from (Rejected(index, version) for index in indexes)
             else:
                 yield from version.decode(messages, indexes)
 
-    def _version(self, header: bytes | None) -> _Version | str:
-        """The reader for a header, or the reason why there is none."""
-        if header is None:
-            return "message too large"
-        if len(header) != HEADER_BYTES.get(header[:1]):
-            return "no Avro header"
-        if header not in self._versions:
-            if (schema := self._writer_schema(header)) is None:
-                return "unknown schema"
-            try:
-                self._versions[header] = _Version(schema, len(header))
-            except (KeyError, TypeError, ValueError, StopIteration, AttributeError, pa.ArrowException):
-                return "schema is not an envelope"
-        return self._versions[header]
+
+def _version(schema: Schema, header_bytes: int) -> _Version | str:
+    if fault := envelope_fault(schema):
+        return f"unusable schema: {fault}"
+    return _Version(schema, header_bytes)
 
 
-def _by_header(messages: Sequence[bytes]) -> dict[bytes | None, Sequence[int]]:
+def _by_header(messages: Sequence[bytes]) -> Mapping[bytes | None, Sequence[int]]:
     """The header None stands for messages that are over the size limit."""
+    usual = header_of(messages[0])
+    if (
+        usual
+        and max(map(len, messages)) <= MAX_MESSAGE_BYTES
+        and all(map(bytes.startswith, messages, repeat(usual)))
+    ):
+        return {usual: range(len(messages))}
     indexes: dict[bytes | None, list[int]] = defaultdict(list)
     for index, message in enumerate(messages):
-        header = message[: HEADER_BYTES.get(message[:1], 0)] if len(message) <= MAX_MESSAGE_BYTES else None
-        indexes[header].append(index)
-    return dict(indexes)
+        indexes[header_of(message) if len(message) <= MAX_MESSAGE_BYTES else None].append(index)
+    return indexes

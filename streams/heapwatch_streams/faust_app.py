@@ -4,12 +4,12 @@ import asyncio
 import tempfile
 import time
 from contextlib import closing
-from typing import cast
+from typing import Any, cast
 
 import faust
 
 from heapwatch_core.errors import HeapwatchError
-from heapwatch_core.kafka import bootstrap_servers
+from heapwatch_core.kafka import bootstrap_servers, security
 from heapwatch_core.tasks import Supervisor, Task
 from heapwatch_streams.faust_driver import Consumer
 from heapwatch_streams.settings import WorkerSettings
@@ -22,10 +22,21 @@ _MIRROR_SECONDS = 5
 _STUCK_SECONDS = 180
 
 
+def _credentials(settings: WorkerSettings) -> dict[str, Any]:
+    _, context, mechanism, username, password = security(settings)
+    if mechanism is None:
+        return {"broker_credentials": faust.SSLCredentials(context)} if context else {}
+    sasl = faust.SASLCredentials(
+        username=username, password=password, ssl_context=context, mechanism=mechanism
+    )
+    return {"broker_credentials": sasl}
+
+
 def _faust_app(settings: WorkerSettings, scratch_folder: str) -> faust.App:
     app = faust.App(
         settings.group,
         broker=[f"heapwatch://{server}" for server in bootstrap_servers(settings)],
+        **_credentials(settings),
         datadir=scratch_folder,
         web_enabled=False,
         topic_allow_declare=False,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from heapwatch_core.aggregates.histogram import ZERO_BUCKET, bucket_of
 from heapwatch_core.aggregates.rows import ROW_SCHEMA, SERIES_SCHEMA, WindowParts
@@ -14,6 +15,9 @@ from heapwatch_streams.tables import FoldPlan, Integers, concatenated, fold_plan
 
 # Room for the bucket of any 64-bit value.
 _BUCKET_SPACE = 2048
+# For one event type of one process, in one part of a window. The rest are kept together, under one label.
+MAX_LABEL_SETS = 500
+OVERFLOW_LABELS = '{"overflow":true}'
 
 
 def placed(events: pa.Table, process_id: Integers, start_ns: Integers, future: np.ndarray) -> pa.Table:
@@ -54,6 +58,9 @@ def _fold_type(events: pa.Table, series: dict[tuple[str, str], int]) -> Iterator
     label_sets, label_texts = _label_sets(events, plan)
     places = [by_value(events[name]) for name in ("process_id", "start_ns", "future")]
     cells = by_all([*places, label_sets], size)
+    if label_sets.size > MAX_LABEL_SETS:
+        label_sets, label_texts = _limited(label_sets, label_texts, cells, by_all(places, size))
+        cells = by_all([*places, label_sets], size)
     time_ns = integers(events["time"])
     ids = integers(events[plan.ids[0]]) if plan.ids else np.full(size, -1)
     readings = by_all([cells, by_value(time_ns), by_value(ids)], size) if plan.snapshot else None
@@ -98,6 +105,19 @@ def _label_sets(events: pa.Table, plan: FoldPlan) -> tuple[Groups, list[str]]:
         for labels in distinct
     ]
     return label_sets, texts
+
+
+def _limited(
+    label_sets: Groups, texts: list[str], cells: Groups, windows: Groups
+) -> tuple[Groups, list[str]]:
+    """Each window keeps the label sets that sort first, so that the events' order does not matter."""
+    members = cells.members()
+    window = windows.of_row[members]
+    order = np.lexsort([integers(pc.rank(pa.array(texts)))[label_sets.of_row[members]], window])
+    rank = np.empty(cells.size, np.int64)
+    rank[order] = np.arange(cells.size) - np.searchsorted(window[order], window[order])
+    of_row = np.where(rank[cells.of_row] < MAX_LABEL_SETS, label_sets.of_row, len(texts))
+    return Groups(of_row, len(texts) + 1), [*texts, OVERFLOW_LABELS]
 
 
 def _summary(samples: _Samples) -> dict[str, Integers]:

@@ -10,9 +10,9 @@ import pyarrow as pa
 from heapwatch_core.aggregates.rows import PROCESS_SCHEMA, ROW_SCHEMA, SERIES_SCHEMA, WindowParts
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_schemas.catalog import message_schema
-from heapwatch_schemas.framing import HEADER_BYTES, MAX_MESSAGE_BYTES
+from heapwatch_schemas.framing import MAX_MESSAGE_BYTES, header_of
 from heapwatch_streams.avro_arrow import AvroCodec, BadAvroError
-from heapwatch_streams.decoding import WriterSchema
+from heapwatch_streams.decoding import WriterSchemas
 
 _TABLES = {"processes": PROCESS_SCHEMA, "series": SERIES_SCHEMA, "rows": ROW_SCHEMA}
 
@@ -70,15 +70,15 @@ class WindowEncoder:
 
 
 class WindowDecoder:
-    def __init__(self, writer_schema: WriterSchema) -> None:
-        self._writer_schema = writer_schema
+    def __init__(self, writer_schemas: WriterSchemas) -> None:
+        self._writer_schemas = writer_schemas
         self._codecs: dict[bytes, AvroCodec] = {}
 
     def decode(self, message: bytes) -> WindowMessage | None:
         """None for what no worker can have written."""
-        header = message[: HEADER_BYTES.get(message[:1], 0)]
+        header = header_of(message)
         if header not in self._codecs:
-            schema = self._writer_schema(header) if len(header) == HEADER_BYTES.get(header[:1]) else None
+            schema = self._writer_schemas({header}).get(header) if header else None
             if schema is None or schema.get("name") != "Windows":
                 return None
             self._codecs[header] = AvroCodec(schema)

@@ -48,7 +48,7 @@ class WindowReader:
         self._topic = settings.windows_topic
         self._shapes = topic_shapes(settings)
         self._partitions = {int(key): _Partition(Place(*json.loads(text))) for key, text in places.items()}
-        self._decoder = WindowDecoder(Directory(settings).writer_schema)
+        self._decoder = WindowDecoder(Directory(settings).writer_schemas)
         self._losses = OpenWindows(settings.window_ns, Marks())
         self._topic_checked = float("-inf")
         self._moved: set[int] = set()

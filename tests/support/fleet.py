@@ -41,7 +41,8 @@ class Fleet:
         self.processes = processes
         name = f"test-{uuid.uuid4().hex[:8]}"
         topics = {
-            f"{topic}_topic": f"{name}.{topic}" for topic in ("events", "windows", "dead_letter", "catalog")
+            f"{topic}_topic": f"{name}.{topic}"
+            for topic in ("events", "windows", "alerts", "dead_letter", "catalog")
         }
         self.values = topics | {
             "kafka": stack.kafka,

@@ -13,7 +13,7 @@ from heapwatch import flags
 @click.option("--recover", is_flag=True, help="Rebuild the state that Redis lost from Kafka, then exit.")
 def command(recover: bool, **given: Any) -> None:
     """Fold the events topic into windows. Any number of workers share its partitions."""
-    from heapwatch.lifetime import begin_role
+    from heapwatch.lifetime import begin_role, serve_status
     from heapwatch.settings import load_settings
     from heapwatch_streams.faust_app import run_worker
     from heapwatch_streams.recovery import recover_partitions
@@ -23,4 +23,5 @@ def command(recover: bool, **given: Any) -> None:
     if recover:
         recover_partitions(settings)
     else:
+        serve_status("worker", settings, supervisor)
         run_worker(settings, supervisor)
