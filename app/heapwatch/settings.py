@@ -1,27 +1,30 @@
 """All settings in one model: flags win over HEAPWATCH_* variables, and those over the settings file."""
 
 import difflib
+import json
 import os
-import tomllib
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_origin
 
 import click
-from pydantic import Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import ConfigDict, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 
 from heapwatch_alerts.settings import AlertSettings
 from heapwatch_core.errors import HeapwatchError
+from heapwatch_core.toml_files import read_toml
 from heapwatch_producers.live.settings import CollectorSettings
 from heapwatch_sinks.settings import SinkSettings
 from heapwatch_streams.settings import WorkerSettings
 
 _PREFIX = "HEAPWATCH_"
+# Kubernetes gives every pod such variables for each Service, and ours are named heapwatch-something.
+_SERVICE_LINK = re.compile(r"_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d+_\w+)$")
 
 
-class Settings(BaseSettings, CollectorSettings, WorkerSettings, SinkSettings, AlertSettings):
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, extra="forbid", hide_input_in_errors=True)
+class Settings(CollectorSettings, WorkerSettings, SinkSettings, AlertSettings):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     config: Path | None = Field(None, description="A TOML file of these settings.")
     data_dir: Path = Field(
@@ -36,32 +39,45 @@ class Settings(BaseSettings, CollectorSettings, WorkerSettings, SinkSettings, Al
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least to log.")
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_people_type_it(cls, value: Any, field: ValidationInfo) -> Any:
+        name = field.field_name or ""
+        container = get_origin(cls.model_fields[name].annotation)
+        if not isinstance(value, str):
+            return value
+        if container in (list, dict) and value.lstrip().startswith(("[", "{")):
+            return json.loads(value)
+        if container is list:
+            return [item.strip() for item in value.split(",")]
+        if container is dict:
+            pairs = (pair.partition("=") for pair in value.split(","))
+            return {key.strip(): text.strip() for key, _, text in pairs}
+        return Path(value).expanduser() if name.endswith(("_dir", "_file")) else value
+
 
 def load_settings(flags: Mapping[str, Any]) -> Settings:
     """`flags` has None, or an empty tuple, for each flag that was not given."""
-    given = {name: value for name, value in flags.items() if value is not None and value != ()}
-    variables = (name.removeprefix(_PREFIX).lower() for name in os.environ if name.startswith(_PREFIX))
+    variables = {
+        name.removeprefix(_PREFIX).lower(): value
+        for name, value in os.environ.items()
+        if name.startswith(_PREFIX) and value and not _SERVICE_LINK.search(name)
+    }
     _refuse_unknown(variables, "the environment", lambda name: _PREFIX + name.upper())
+    given = variables | {name: value for name, value in flags.items() if value is not None and value != ()}
+    if "config" in given:
+        path = Path(given["config"]).expanduser()
+        in_file = {name.replace("-", "_"): value for name, value in read_toml(path).items()}
+        _refuse_unknown(in_file, str(path), str)
+        given = in_file | given
     try:
-        given = EnvSettingsSource(Settings)() | given
-        return Settings(**(_read_file(Path(given["config"])) if "config" in given else {}) | given)
+        return Settings(**given)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
         raise HeapwatchError("bad setting " + "; ".join(problems)) from None
-    except SettingsError as error:
-        raise HeapwatchError(f"{error}: write a list or table as JSON") from None
 
 
-def _read_file(path: Path) -> dict[str, Any]:
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise HeapwatchError(f"cannot read the settings in {path}: {error}") from None
-    _refuse_unknown(values, str(path), str)
-    return values
-
-
-def _refuse_unknown(names: Iterable[str], place: str, spelt: Any) -> None:
+def _refuse_unknown(names: Iterable[str], place: str, spelt: Callable[[str], str]) -> None:
     for name in names:
         if name not in Settings.model_fields:
             close = difflib.get_close_matches(name, list(Settings.model_fields), n=1)

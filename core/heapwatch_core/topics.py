@@ -4,8 +4,15 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient
-from kafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
+from kafka.errors import (
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 
+from heapwatch_core.errors import UnavailableError
 from heapwatch_core.settings import KafkaSettings
 
 
@@ -35,6 +42,10 @@ def describe_topic(admin: KafkaAdminClient, name: str) -> TopicFacts | None:
     [topic] = admin.describe_topics([name])
     if topic["error_code"] == UnknownTopicOrPartitionError.errno:
         return None
+    if topic["error_code"] == TopicAuthorizationFailedError.errno:
+        raise UnavailableError(
+            f"not permitted on the topic {name}: `heapwatch doctor` lists the missing rights"
+        )
     if topic["error_code"]:
         raise for_code(topic["error_code"])(name)
     return TopicFacts(str(topic["topic_id"]), len(topic["partitions"]))
@@ -48,4 +59,8 @@ def ensure_topic(admin: KafkaAdminClient, name: str, shapes: Mapping[str, TopicS
             admin.create_topics({name: options}, wait_for_metadata=True)
         except TopicAlreadyExistsError:
             admin.wait_for_topics([name])
+        except (TopicAuthorizationFailedError, PolicyViolationError) as error:
+            raise UnavailableError(
+                f"the topic {name} is missing, and may not be created: create it"
+            ) from error
     return facts

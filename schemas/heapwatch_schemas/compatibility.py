@@ -77,6 +77,14 @@ def _envelope_faults(schema: Schema) -> Iterator[str]:
     process, own_process = (_field_types(fields["process"]) for fields in (batch, own_batch))
     if any(process[name] != avro_type for name, avro_type in own_process.items()):
         yield "its Process differs"
+    known = {"batches", "process", "labels", *events_in(schema)}
+    types = [*_field_types(schema).items(), *batch.items(), *process.items()]
+    if not all(_can_fold({"type": avro_type}) for name, avro_type in types if name not in known):
+        yield "it adds a field of a type that is not plain"
+    yield from _event_faults(schema)
+
+
+def _event_faults(schema: Schema) -> Iterator[str]:
     for event in events_in(schema).values():
         types = _field_types(event)
         if (types["position"], types["time"]) != ("long", ["null", "long"]) or not _is_enum(types["clock"]):

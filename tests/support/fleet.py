@@ -65,8 +65,8 @@ class Fleet:
     def role(self, name, *arguments, **variables):
         return self.processes.role(name, *arguments, **self.variables | variables)
 
-    def redis(self):
-        return redis.Redis.from_url(self.values["redis"], decode_responses=True)
+    def redis(self, decode=True):
+        return redis.Redis.from_url(self.values["redis"], decode_responses=decode)
 
     def records(self, topic):
         """All that a topic holds, such as `records("events")`."""

@@ -1,0 +1,1 @@
+"""Checks of a role's surroundings. They read, and change nothing."""
