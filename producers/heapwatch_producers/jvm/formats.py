@@ -1,8 +1,12 @@
 """The formats that JVMs write."""
 
-from heapwatch_producers.jvm import unified
+from functools import partial
+
+from heapwatch_producers.jvm.logs import legacy, unified
+from heapwatch_producers.jvm.logs.reader import GcLogReader
 from heapwatch_producers.reading.reader import Format, TextFormat
 
 FORMATS: list[Format] = [
-    TextFormat("unified GC log", "jvm", unified.SIGNATURE, unified.UnifiedLogReader),
+    TextFormat("unified GC log", "jvm", unified.SIGNATURE, partial(GcLogReader, "unified")),
+    TextFormat("legacy GC log", "jvm", legacy.SIGNATURE, partial(GcLogReader, "legacy")),
 ]
