@@ -15,17 +15,19 @@ class Query(Protocol):
     def __call__(self, sql: str, /, **parameters: Any) -> list[dict[str, Any]]: ...
 
 
-def merge_sql(source: str, keys: Sequence[str]) -> str:
+def merge_sql(source: str, keys: Sequence[str], *, wide_sum: bool = False) -> str:
     """A SELECT that merges the rows of `source` into one row for each value of the columns `keys`.
 
     `source` is a table, a view or a parenthesised SELECT that has the keys and the VALUE_COLUMNS.
+    A sum stops at the greatest 64-bit number, unless `wide_sum` gives it 128 bits.
     """
+    total = "sum(sum)" if wide_sum else f"least(sum(sum), {_MAX_BIGINT})::BIGINT"
     key_list = ", ".join(keys)
     same_keys = " AND ".join(f"totals.{key} IS NOT DISTINCT FROM histograms.{key}" for key in keys)
     return f"""
         WITH parts AS NOT MATERIALIZED (FROM {source}),
         totals AS (
-            SELECT {key_list}, sum(count)::BIGINT AS count, least(sum(sum), {_MAX_BIGINT})::BIGINT AS sum,
+            SELECT {key_list}, sum(count)::BIGINT AS count, {total} AS sum,
                 min(min) AS min, max(max) AS max,
                 max({{'time_ns': last_time_ns, 'id': last_id, 'value': last}}) AS latest,
                 min({{'rank': -max, 'time_ns': max_time_ns, 'id': max_id}})
