@@ -32,10 +32,11 @@ class HeapLedger:
         if pools:
             self.generations(stamp, pools)
         before, after = pause.heap_before_bytes, pause.heap_after_bytes
-        if pause.kind == "phase":
-            if pause.cause == "Cleanup":
-                self._end_reclaiming(pause.position)
-                self._is_marked = True
+        if pause.cause == "Cleanup":
+            self._end_reclaiming(pause.position)
+            self._is_marked = True
+        # A phase has a young generation's figures only when CMS collected it as part of a remark.
+        if pause.kind == "phase" and "young" not in pools:
             # Where the young generation is followed by itself, its next collection has this allocation.
             if before is not None and after is not None and "young" not in self._pools:
                 self.heap_change(stamp, before, after, 0)
@@ -86,7 +87,7 @@ class HeapLedger:
         else:
             allocated += self._pool_growth("old", pools) or 0
         promoted = None
-        if pause.kind == "young" and "old" in pools:
+        if pause.kind in ("young", "phase") and "old" in pools:
             promoted = max(pools["old"][1] - pools["old"][0], 0)
         humongous = self._pool_growth("humongous", pools)
         self._emit(AllocStat(*pause[:3], allocated, None, promoted, 1, None, None, humongous))

@@ -8,6 +8,7 @@ from heapwatch_producers.jvm.logs.grammar import (
     SIZE,
     Grammar,
     Record,
+    ignore,
     line_before,
     milliseconds_ns,
     seconds_ns,
@@ -18,20 +19,18 @@ from heapwatch_producers.jvm.logs.out_of_memory import OutOfMemory
 from heapwatch_producers.jvm.logs.pause_names import pause_name
 from heapwatch_producers.jvm.logs.run import AGE, STOPPED, THRESHOLD, NewRunError, Run
 from heapwatch_producers.jvm.logs.shenandoah import ShenandoahCycles
-from heapwatch_producers.jvm.logs.start_up import USING, is_from_jvm
-from heapwatch_producers.jvm.logs.times import LegacyTimes
+from heapwatch_producers.jvm.logs.start_up import LEGACY_BANNER, USING, is_from_jvm
+from heapwatch_producers.jvm.logs.times import LegacyTimes, ended
 from heapwatch_schemas.events import GcPause
 
-_BANNER = (
-    r"VM \([\w.+-]{1,60}\) for [\w-]{1,40} JRE (?:\([^()\n]{1,80}\) )?\((?P<version>1\.\d[\w.+-]{1,80})\)"
-)
 SIGNATURE = re.compile(
-    r"\[(?:Full GC|GC)(?: pause| remark| cleanup| concurrent-|--| \([A-Z][\w .]+(?:\(\))?\)| *\[[A-Z1]| *\d+[K.,-]| *$)"
-    r"|\[CMS-concurrent-|\[ParNew \d+K->|\[Pause (?:Init|Final|Full|Degenerated)|\[Concurrent (?:reset|marking)"
-    r"|CommandLine flags: -XX:|^\d+-\d+-\d+ [\d:]+ GC log file created "
+    r"\[(?:Full GC|GC)(?: pause| remark| cleanup| concurrent-|--| \([A-Z][\w .]+(?:\(\))?\)"
+    r"| *\[[A-Z1]| *\d+[K.,-]| *$)"
+    r"|\[CMS-concurrent-|\[ParNew \d+K->|\[Pause (?:Init|Final|Full|Degen)|\[Concurrent (?:reset|marking)"
+    r"|CommandLine flags: -XX:|GC log file created "
     # A unified log has the same words after its decorators.
-    r"|(?:^|\d: )Total time for which application threads were stopped"
-    rf"|{_BANNER}",
+    r"|Total(?<!\] Total) time for which application threads were stopped"
+    rf"|{LEGACY_BANNER}",
     re.MULTILINE,
 )
 _MAX_HEAP = re.compile(r"-XX:MaxHeapSize=(\d{1,18})\b", re.ASCII)
@@ -60,7 +59,8 @@ class LegacyLog:
             [
                 # With its times, which would otherwise pass for those of the pause that it is spliced into.
                 (
-                    rf"\[(?:AS)?CMS-concurrent-(?P<cms>[a-z-]{{1,30}}): {DECIMAL}/(?P<cms_seconds>{DECIMAL}) secs\]"
+                    rf"\[(?:AS)?CMS-concurrent-(?P<cms>[a-z-]{{1,30}}): "
+                    rf"{DECIMAL}/(?P<cms_seconds>{DECIMAL}) secs\]"
                     r"(?: \[Times: [^\]\n]{1,100}\])?",
                     self._read_cms_phase,
                 ),
@@ -68,10 +68,12 @@ class LegacyLog:
                     rf"\[GC concurrent-[a-z-]{{1,30}}-end, (?P<g1_seconds>{DECIMAL}) secs?\]",
                     self._read_g1_phase,
                 ),
+                (r"\[GC concurrent-string-deduplication[^\]\n]{0,200}\]", ignore),
                 (r"\[GC concurrent-mark-abort", self._read_g1_abort),
                 (
                     r"\[(?P<stops>Pause|Concurrent) (?P<name>[A-Za-z][A-Za-z ()]{1,100}?)"
-                    rf"(?: (?P<used>{SIZE})->(?P<left>{SIZE})\((?P<committed>{SIZE})\))?, (?P<ms>{DECIMAL}) ms\]",
+                    rf"(?: (?P<used>{SIZE})->(?P<left>{SIZE})\((?P<committed>{SIZE})\))?"
+                    rf", (?P<ms>{DECIMAL}) ms\]",
                     self._read_shenandoah,
                 ),
                 (_TIMES, self._read_times),
@@ -79,7 +81,7 @@ class LegacyLog:
                 (THRESHOLD, run.read_threshold),
                 (STOPPED, self._read_stopped),
                 (r"GC log file created ", self._read_rotation),
-                (_BANNER, self._read_banner),
+                (LEGACY_BANNER, self._read_banner),
                 (r"CommandLine flags: (?P<flags>-XX:.*)", self._read_flags),
                 (r"Heap *$", self._read_heap_summary),
                 (USING, self._read_unified_header),
@@ -100,7 +102,7 @@ class LegacyLog:
         lacks = {
             "-XX:+PrintGCDetails (for generations and promotion)": run.young_pauses
             and not self._pauses.has_details,
-            "-XX:+PrintTenuringDistribution (for tenuring)": run.young_pauses and not run.has_thresholds,
+            "-XX:+PrintTenuringDistribution (for tenuring)": run.lacks_tenuring(),
             "-XX:+PrintGCApplicationStoppedTime (for other stopped time)": run.pauses > 1
             and not run.has_safepoints,
             "-XX:+PrintGCDateStamps (for wall times)": run.last_pause and run.last_pause.clock != "wall",
@@ -125,8 +127,7 @@ class LegacyLog:
     def _read_shenandoah(self, record: Record) -> None:
         """Red Hat's JDK 8 has Shenandoah, with the unified log's names in brackets."""
         run, words, duration_ns = self._run, record["name"], milliseconds_ns(record["ms"])
-        position, started_ns, clock = self._times.read(record)
-        stamp = position, None if started_ns is None else started_ns + duration_ns, clock
+        stamp = ended(self._times.read(record), duration_ns)
         used, left, committed = record.group("used", "left", "committed")
         change = (size_bytes(used), size_bytes(left), size_bytes(committed)) if used else None
         run.collector = "Shenandoah"
@@ -156,8 +157,8 @@ class LegacyLog:
     def _read_banner(self, record: Record) -> None:
         """A JVM writes its banner when it starts, and again in each new file of a rotation."""
         if (self._run.version or self._run.pauses) and not self._is_rotating:
-            raise NewRunError(record, "legacy")
-        self._run.version, self._is_rotating = record["version"], False
+            raise NewRunError(record.start(), "legacy")
+        self._run.version, self._is_rotating = record["jre"], False
 
     def _read_flags(self, record: Record) -> None:
         run, flags = self._run, record["flags"]
@@ -171,5 +172,5 @@ class LegacyLog:
             self._out_of_memory.exiting(self._run.last_stamp(self._run.position(record)))
 
     def _read_unified_header(self, record: Record) -> None:
-        if is_from_jvm(record):
-            raise NewRunError(record, "unified")
+        if record[0].startswith("GC(") or is_from_jvm(record):
+            raise NewRunError(record.start(), "unified")

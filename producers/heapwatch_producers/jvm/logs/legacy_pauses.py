@@ -14,7 +14,7 @@ from heapwatch_producers.jvm.logs.grammar import (
     size_bytes,
 )
 from heapwatch_producers.jvm.logs.run import UNFINISHED, UNREADABLE, Run
-from heapwatch_producers.jvm.logs.times import LegacyTimes
+from heapwatch_producers.jvm.logs.times import LegacyTimes, ended
 from heapwatch_producers.jvm.logs.unified_pools import GENERATIONS
 from heapwatch_schemas.events import GcPause
 
@@ -23,8 +23,10 @@ _QUALIFIER = re.compile(r"\(((?:[\w .-]|\(\))+)\)")
 _LAST_SIZE = re.compile(rf"(?<![\d.,])({SIZE})$", re.ASCII)
 # What may follow a bare "[GC", as opposed to an application's "[GC is slow]".
 _AFTER_OPENING = re.compile(r"--| *(?:[\d\[{\n]|AdaptiveSize|PSAdaptive|Before GC|Heap before)")
+_STAMP = re.compile(r"[.,]\d{3}(?:[+-]\d{4})?: (?:#\d+: )?$")
+_CLOSING = re.compile(rf", {DECIMAL} secs\]")
 _ONLY_STAMPS = re.compile(r"[\dT:.,+# -]*")
-_G1_KINDS = {"young": "young", "partial": "mixed", "mixed": "mixed", "initial-mark": None}
+_G1_KINDS = ("young", "partial", "mixed", "initial-mark")
 _PHASES = {
     " remark": "Remark",
     " cleanup": "Cleanup",
@@ -33,7 +35,6 @@ _PHASES = {
     "initial-mark": "Initial Mark",
     "remark": "Remark",
 }
-_FAILURES = {"to": "evacuation", "pr": "promotion", "--": "promotion", "co": "concurrent_mode"}
 # A remark with every kind of reference and its stamps is about 1,500 characters.
 _LONGEST_LINE_CHARACTERS = 4000
 
@@ -85,7 +86,7 @@ class LegacyPauses:
                 r"\((?:to-space (?:exhausted|overflow)|promotion failed|concurrent mode failure)\)",
                 self._read_failure,
             ),
-            (r"--(?=\[PSYoungGen| \[PSYoungGen| +\d+K->)", self._read_failure),
+            (r"--(?= ?\[PSYoungGen| +\d+[KMG]->|AdaptiveSize)", self._read_failure),
             (r"\((?P<g1_kind>young|mixed|partial)\)", self._read_g1_kind),
         ]
 
@@ -101,27 +102,12 @@ class LegacyPauses:
         if opened is None or opened.duration_ns is None:
             return
         self._open = None
-        _, started_ns, clock = opened.stamp
-        stamp = position, None if started_ns is None else started_ns + opened.duration_ns, clock
+        stamp = ended((position, *opened.stamp[1:]), opened.duration_ns)
         before, after = opened.heap[:2] if opened.heap else (None, None)
-        if opened.kind == "phase":
-            run.details.pools.clear()
-        elif opened.heap:
+        if opened.heap and opened.kind != "phase":
             self._complete_pools(opened.heap)
-        failure = run.details.failure
-        run.pause(
-            GcPause(
-                *stamp,
-                opened.duration_ns,
-                _RESOLUTION_NS,
-                opened.kind,
-                opened.cause,
-                before,
-                after,
-                None,
-                failure,
-            )
-        )
+        pause = GcPause(*stamp, opened.duration_ns, _RESOLUTION_NS, opened.kind, opened.cause, before, after)
+        run.pause(pause._replace(failure=run.details.failure))
         if opened.cause == "Cleanup" or opened.kind == "full":
             run.end_cycle(stamp, "Concurrent Cycle", None)
 
@@ -138,7 +124,7 @@ class LegacyPauses:
 
     def _read_opening(self, record: Record) -> None:
         title, g1, qualifiers = record.group("title", "g1", "qualifiers")
-        if not (g1 or qualifiers or _AFTER_OPENING.match(record.string, record.end())):
+        if not (g1 or qualifiers or _is_jvm_opening(record)):
             return
         position, outer = self._run.position(record), self._open
         if outer and outer.duration_ns is None and not outer.has_inner and self._encloses(outer, record):
@@ -194,16 +180,22 @@ class LegacyPauses:
 
     def _read_failure(self, record: Record) -> None:
         if self._open:
-            self._run.details.failure = _FAILURES[record[0].lstrip("(")[:2]]
+            no_room = "evacuation" if self._open.is_g1 else "promotion"
+            self._run.details.failure = "concurrent_mode" if "concurrent" in record[0] else no_room
+
+    def _lose(self, record: Record) -> None:
+        """Counts a record whose opening is missing, once for all its parts."""
+        if not self._is_lost:
+            self._is_lost = True
+            self._run.lose_pause(self._run.position(record), UNREADABLE)
 
     def _read_change(self, record: Record) -> None:
         opened, before = self._open, _LAST_SIZE.search(line_before(record, 20))
         if not before:
             return
         if not opened:
-            if not self._is_lost and record.string.startswith(", ", record.end()) and _closes(record):
-                self._is_lost = True
-                self._run.lose_pause(self._run.position(record), UNREADABLE)
+            if _CLOSING.match(record.string, record.end()):
+                self._lose(record)
             return
         change = size_bytes(before[1]), size_bytes(record["after"]), size_bytes(record["capacity"])
         if opened.pool:
@@ -231,7 +223,8 @@ class LegacyPauses:
             return
         if not opened.heap and not (opened.is_g1 and _is_outermost(record)):
             return
-        if opened.has_inner:
+        if opened.has_inner and opened.heap:
+            self._complete_pools(opened.heap)
             opened.has_inner, opened.heap = False, None
             return
         opened.duration_ns = seconds_ns(record["seconds"])
@@ -256,16 +249,15 @@ class LegacyPauses:
             self._open.heap = *heap, size_bytes(record["heap_capacity"])
             self._run.details.pools = pools
             self.release(position)
-        elif self._run.last_pause:
+        elif self._run.last_pause and self._run.last_pause.kind == "full":
             # A full collection gave the heap's sizes in its first line, and was emitted there.
             self._run.heap.generations(self._run.last_stamp(position), pools)
+        else:
+            self._lose(record)
 
 
-_CLOSING = re.compile(rf", {DECIMAL} secs\]")
-
-
-def _closes(record: Record) -> bool:
-    return bool(_CLOSING.match(record.string, record.end()))
+def _is_jvm_opening(record: Record) -> bool:
+    return bool(_AFTER_OPENING.match(record.string, record.end()) or _STAMP.search(line_before(record)))
 
 
 def _is_outermost(closing: Record) -> bool:

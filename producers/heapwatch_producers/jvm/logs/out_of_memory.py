@@ -14,6 +14,8 @@ _DYING_NS = 60 * SECOND_NS
 _THROWN = re.compile(r'(?:^|" |Exception: |Caused by: )java\.lang\.$')
 # From -XX:+ExitOnOutOfMemoryError and -XX:+CrashOnOutOfMemoryError.
 _FATAL = ("Terminating due to java.lang.", "Aborting due to java.lang.")
+# When there is not even the memory to print the error.
+_IN_MAIN_HANDLER = ' thrown from the UncaughtExceptionHandler in thread "main"'
 
 
 class OutOfMemory:
@@ -55,6 +57,7 @@ class OutOfMemory:
             self.exiting(self._run.last_stamp(self._run.position(record)))
         elif _THROWN.search(before):
             self._note_error(record)
+            self._has_main_failed |= record.string.startswith(_IN_MAIN_HANDLER, record.end())
 
     def _read_main_failure(self, record: Record) -> None:
         """The exception's name is a separate write, so a log line may come between."""

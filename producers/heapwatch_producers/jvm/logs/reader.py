@@ -37,7 +37,11 @@ class GcLogReader:
         self._log = UnifiedLog(self._run) if dialect == "unified" else LegacyLog(self._run)
 
     def _restart(self, dialect: Dialect, position: int) -> None:
-        events = self._output.events
+        run, events = self._run, self._output.events
+        if not (run.pauses or run.version or run.collector):
+            # Nothing so far has shown a JVM of its own: the kind of log was misjudged.
+            self._begin(dialect)
+            return
         begins_file = not (self._has_file_events or events)
         self._log.finish(position)
         if begins_file:

@@ -36,8 +36,8 @@ STOPPED = (
 class NewRunError(Exception):
     """Raised at the first record of another JVM, which is then read again by that JVM's reader."""
 
-    def __init__(self, record: Record, dialect: Dialect) -> None:
-        self.index, self.dialect = record.start(), dialect
+    def __init__(self, index: int, dialect: Dialect) -> None:
+        self.index, self.dialect = index, dialect
 
 
 @dataclass(slots=True)
@@ -45,6 +45,7 @@ class Details:
     """What the lines of a pause say besides its duration."""
 
     failure: str | None = None
+    becomes_full: bool = False
     # The threshold, its ceiling and the desired survivor size.
     tenuring: tuple[int, int | None, int | None] | None = None
     ages: dict[int, int] = field(default_factory=dict)
@@ -89,21 +90,32 @@ class Run:
         self.details.tenuring = int(record["threshold"]), int(record["max_threshold"]), int(record["desired"])
 
     def note_heap(self, heap: Pool) -> None:
-        """The whole heap is a pool where there are no others, or its capacity is all that hints at a limit."""
+        """The whole heap is a pool too, if there are no others or only its capacity hints at a limit."""
         pools = self.details.pools
         if self.heap.max_bytes is None or "old" not in pools:
             pools["heap"] = heap
+
+    def lacks_tenuring(self) -> bool:
+        """Parallel keeps no age table, and the others' first few can be empty."""
+        if not self.young_pauses or self.collector == "Shenandoah":
+            return False
+        if not self.has_thresholds:
+            return True
+        return self.collector in ("G1", "Serial", "CMS") and self.young_pauses > 3 and not self.has_age_tables
 
     def describe(self, stamp: Stamp) -> None:
         """Emits what is known of the process, if that has changed."""
         known = self.version, self.collector, self.heap.max_bytes, self.processors
         if known != self._described:
             self._described = known
-            self.emit(ProcessInfo(*stamp, *known, stamp[1] if stamp[2] == "uptime" else None))
+            position, time, clock = stamp
+            self.emit(ProcessInfo(position, time, clock, *known, time if clock == "uptime" else None))
 
     def pause(self, pause: GcPause) -> None:
         """Emits a pause with the details gathered since the one before."""
         details, self.details = self.details, Details()
+        if details.becomes_full and pause.failure == "degenerated":
+            pause = pause._replace(kind="full")
         stamp = pause[:3]
         self.describe(stamp)
         self.heap.pause(pause, details.pools)
@@ -154,7 +166,8 @@ class Run:
         """Emits the concurrent phases since the last cycle as one cycle."""
         if self.concurrent_ns:
             self.describe(stamp)
-            self.emit(GcCycle(*stamp, self.concurrent_ns, kind, cause, *heap_bytes, gc_id))
+            before, after = heap_bytes
+            self.emit(GcCycle(*stamp, self.concurrent_ns, kind, cause, before, after, gc_id))
             self.concurrent_ns = 0
 
     def safepoint(self, stamp: Stamp, total_ns: int, reaching_ns: int, operation: str | None) -> None:

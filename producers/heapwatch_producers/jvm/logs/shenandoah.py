@@ -16,7 +16,10 @@ class ShenandoahCycles:
         self._cleaned_bytes: tuple[int, int] | None = None
 
     def rules(self) -> list[Rule]:
-        return [(r"GC request \((?P<request>[\w .]{1,60}(?:\(\))?)\)$", self._read_request)]
+        return [
+            (r"GC request \((?P<request>[\w .]{1,60}(?:\(\))?)\)$", self._read_request),
+            (r"Upgrade To Full GC", self._read_upgrade),
+        ]
 
     def pause(self, name: str, pause: GcPause) -> None:
         stamp = pause[:3]
@@ -48,6 +51,9 @@ class ShenandoahCycles:
 
     def _read_request(self, record: Record) -> None:
         self._cause = record["request"]
+
+    def _read_upgrade(self, record: Record) -> None:
+        self._run.details.becomes_full = True
 
     def _end(self, stamp: Stamp, gc_id: int | None) -> None:
         """After the second cleanup, or at "Final Roots" when marking alone freed enough."""

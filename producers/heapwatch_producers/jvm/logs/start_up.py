@@ -5,6 +5,9 @@ import re
 from heapwatch_producers.jvm.logs.grammar import SIZE, Record, Rule, line_before, size_bytes
 from heapwatch_producers.jvm.logs.run import NewRunError, Run
 
+LEGACY_BANNER = (
+    r"VM \([\w.+-]{1,100}\) for [\w-]{1,40} JRE (?:\([^()\n]{1,80}\) )?\((?P<jre>1\.\d[\w.+-]{1,120})\)"
+)
 _COLLECTORS = {
     "G1": "G1",
     "Serial": "Serial",
@@ -16,15 +19,16 @@ _COLLECTORS = {
 }
 USING = rf"Using (?P<collector>{'|'.join(_COLLECTORS)}) *$"
 # Nothing, or decorators of which the last is a time, a number, a level or tags.
-_DECORATORS = re.compile(r"^$|\[(?:\d[\dT:.,+-]*[mn]?s?|info|debug|trace|gc[\w,]*) *\] $")
-# ZGC repeats the maximum at each collection, which serves a log that has lost its start.
-_CAPACITY_OWNER = re.compile(r"(?:Heap |GC\(\d+\) (?:[YyO]: )?)$")
+_JVM_PREFIX = re.compile(
+    r"(?:^|\[(?:\d[\dT:.,+-]*[mn]?s?|info|debug|trace|gc[\w,]*) *\] )"
+    r"(?:GC\(\d+\) (?:[YyO]: )?|Heap )?$"
+)
 LARGEST_REGION_BYTES = 1 << 30
 
 
 def is_from_jvm(record: Record) -> bool:
     """Whether a line in plain words is the JVM's own and not the application's."""
-    return bool(_DECORATORS.search(line_before(record)))
+    return bool(_JVM_PREFIX.search(line_before(record)))
 
 
 class StartUp:
@@ -41,13 +45,18 @@ class StartUp:
             (rf"Heap [Rr]egion [Ss]ize: (?P<region>{SIZE})", self._read_region_size),
             (rf"Max Capacity: (?P<max_heap>{SIZE})", self._read_max_capacity),
             (r"Maximum heap (?P<max_heap_bytes>\d{1,18})$", self._read_max_heap),
+            (
+                rf"Initialize Shenandoah heap: \w+ initial, \w+ min, (?P<most>{SIZE}) max",
+                self._read_shenandoah,
+            ),
+            (LEGACY_BANNER, self._read_legacy_banner),
             (r"Heap address: 0x\w+, size: (?P<reserved>\d{1,9}M)B", self._read_reserved),
         ]
 
     def _begin(self, record: Record) -> None:
         run = self._run
         if (run.pauses or run.collector) and is_from_jvm(record):
-            raise NewRunError(record, "unified")
+            raise NewRunError(record.start(), "unified")
 
     def _read_collector(self, record: Record) -> None:
         if is_from_jvm(record):
@@ -63,17 +72,24 @@ class StartUp:
 
     def _read_region_size(self, record: Record) -> None:
         # Before JDK 15 this line comes ahead of the collector's name.
-        if self._run.pauses:
+        if self._run.pauses or self.region_bytes:
             self._begin(record)
         self.region_bytes = min(size_bytes(record["region"]), LARGEST_REGION_BYTES)
 
     def _read_max_capacity(self, record: Record) -> None:
-        if _DECORATORS.search(_CAPACITY_OWNER.sub("", line_before(record))):
+        """ZGC repeats it at each collection, which serves a log that has lost its start."""
+        if is_from_jvm(record):
             self._run.heap.max_bytes = size_bytes(record["max_heap"])
 
     def _read_max_heap(self, record: Record) -> None:
         self._run.heap.max_bytes = int(record["max_heap_bytes"])
 
+    def _read_shenandoah(self, record: Record) -> None:
+        self._run.heap.max_bytes = size_bytes(record["most"])
+
+    def _read_legacy_banner(self, record: Record) -> None:
+        raise NewRunError(record.start(), "legacy")
+
     def _read_reserved(self, record: Record) -> None:
-        """All that JDK 9 to 14 say of the maximum at info level."""
+        """The reserved range, where nothing says the maximum itself."""
         self._run.heap.max_bytes = self._run.heap.max_bytes or size_bytes(record["reserved"])

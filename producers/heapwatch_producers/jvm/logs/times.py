@@ -15,6 +15,7 @@ _COUNT = re.compile(r"\[(?:(\d{1,9})[.,](\d{3})s|(\d{1,13})ms|(\d{1,18})ns) *\]"
 # No JVM has been up for 30 years, so a count of milliseconds this high began in 1970.
 _EPOCH_MILLISECONDS = range(10**12, 4 * 10**12)
 _UPTIME = re.compile(r"(?:^| )(\d{1,9})[.,](\d{3}): (?:#\d+: )?$", re.ASCII)
+_GARBLED_UPTIME = re.compile(r"[: ]*(\d{1,9})[.,](\d{3})[\d.,: ]*", re.ASCII)
 _STAMPS_CHARACTERS = 100
 # Threads take their stamps before they take their turn to write.
 _DISORDER_NS = SECOND_NS
@@ -53,6 +54,12 @@ def _minute_ns(minute: str) -> int | None:
         return None
 
 
+def ended(start: Stamp, duration_ns: int) -> Stamp:
+    """A legacy record is stamped when it begins, and an event when it ends."""
+    position, time, clock = start
+    return position, None if time is None else time + duration_ns, clock
+
+
 class LegacyTimes:
     """Reads the stamps before a legacy record. Threads that write at once can garble or separate them."""
 
@@ -68,10 +75,11 @@ class LegacyTimes:
             uptime_ns = int(uptime[1] + uptime[2]) * MILLISECOND_NS
             # Against two earlier ones, because a garbled stamp can only be too high.
             if uptime_ns < min(self._uptimes_ns) - _DISORDER_NS:
-                raise NewRunError(record, "legacy")
+                raise NewRunError(record.start(), "legacy")
             self._uptimes_ns = self._uptimes_ns[1] or uptime_ns, uptime_ns
-            if self._latest[1] != "wall":
-                self._latest = uptime_ns, "uptime"
+        uptime = uptime or _GARBLED_UPTIME.fullmatch(stamps)
+        if uptime and self._latest[1] != "wall":
+            self._latest = int(uptime[1] + uptime[2]) * MILLISECOND_NS, "uptime"
         if (wall_ns := date_ns(stamps)) is not None:
             self._latest = wall_ns, "wall"
         return self._run.position(record), *self._latest

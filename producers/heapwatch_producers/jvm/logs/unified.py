@@ -12,12 +12,13 @@ from heapwatch_producers.jvm.logs.unified_pauses import UnifiedPauses
 from heapwatch_producers.jvm.logs.unified_pools import UnifiedPools
 from heapwatch_producers.jvm.logs.zgc import Zgc
 
+# Each branch begins with a literal, so that a file of other text is passed over quickly.
 SIGNATURE = re.compile(
     r"GC\(\d+\) (?:[YyO]: )?(?:Pause|Concurrent|Desired|\w+ Collection|\w+ regions:|Metaspace:|User=|- age)"
     r"|\[(?:gc[\w,]*|safepoint) *\] "
-    r'|Safepoint "\w+", Time since last'
-    r"|(?:^|\] )(?:Using (?:G1|Serial|Parallel|Shenandoah|Concurrent Mark Sweep)$"
-    r"|Initializing The Z Garbage Collector|Heap region size: \d)",
+    r'|Safepoint "\w+", Time since last|Entering safepoint region: '
+    r"|Initializing The Z Garbage Collector|Heap region size: \d"
+    r"|Using (?:(?<=^Using )|(?<=\] Using ))(?:G1|Serial|Parallel|Shenandoah|Concurrent Mark Sweep)$",
     re.MULTILINE,
 )
 # Generational ZGC marks each line with its generation.
@@ -49,7 +50,7 @@ class UnifiedLog:
                 (r"Entering safepoint region: (?P<entered>\w{1,80})$", self._read_operation),
                 (STOPPED, self._read_stopped),
                 (r"Heap *$", self._read_heap_summary),
-                (r"CommandLine flags: -XX:", self._read_legacy_header),
+                (r"GC(?:(?<=\[GC)|(?<=\[Full GC))(?: pause| \([A-Z]| *[\d\[])", self._read_legacy_pause),
                 *self._pauses.rules(),
                 *self._pools.rules(),
                 *start_up.rules(),
@@ -81,14 +82,16 @@ class UnifiedLog:
         lacks = {
             "gc* (for the pauses)": self._zgc.has_collected and not run.pauses,
             "gc* (for generations and promotion)": stops_to_collect and not self._pools.has_any,
-            "gc+age=trace (for tenuring)": stops_to_collect and not run.has_thresholds,
+            "gc+age=trace (for tenuring)": run.lacks_tenuring(),
             "safepoint (for other stopped time)": run.pauses > 1 and not run.has_safepoints,
             "the time decorator (for wall times)": run.last_pause and run.last_pause.clock != "wall",
         }
         return [flag for flag, is_missing in lacks.items() if is_missing]
 
-    def _read_legacy_header(self, record: Record) -> None:
-        raise NewRunError(record, "legacy")
+    def _read_legacy_pause(self, record: Record) -> None:
+        """Before any unified pause, it shows that only an application's line looked like a unified one."""
+        if not self._run.pauses:
+            raise NewRunError(record.string.rindex("[", 0, record.start()), "legacy")
 
     def _read_safepoint(self, record: Record) -> None:
         stamp = line_stamp(record, self._run.offset)

@@ -2,9 +2,11 @@
 
 from heapwatch_core.clock import MICROSECOND_NS
 from heapwatch_producers.jvm.logs.grammar import DECIMAL, Record, Rule, milliseconds_ns, size_bytes
+from heapwatch_producers.jvm.logs.nesting import Nesting
 from heapwatch_producers.jvm.logs.pause_names import is_part, pause_name
-from heapwatch_producers.jvm.logs.run import UNFINISHED, UNREADABLE, NewRunError, Run
+from heapwatch_producers.jvm.logs.run import UNREADABLE, NewRunError, Run
 from heapwatch_producers.jvm.logs.shenandoah import ShenandoahCycles
+from heapwatch_producers.jvm.logs.start_up import is_from_jvm
 from heapwatch_producers.jvm.logs.times import line_stamp
 from heapwatch_producers.jvm.logs.unified_pools import UnifiedPools
 from heapwatch_schemas.events import GcPause
@@ -23,16 +25,15 @@ class UnifiedPauses:
         self._run = run
         self._pools = pools
         self._shenandoah = shenandoah
-        self._open_id: int | None = None
-        self._nested_full: GcPause | None = None
-        self._newest_id = -1
+        self._nesting = Nesting(run)
         self._newest_collection_id = -1
         self._is_cms_cycle_running = False
 
     def numbered_rules(self) -> list[Rule]:
         return [
             (
-                rf"Pause (?P<pause>{_NAME})(?: (?:(?P<before>{_SIZE})->(?P<after>{_SIZE})\((?P<capacity>{_SIZE})\) )?"
+                rf"Pause (?P<pause>{_NAME})"
+                rf"(?: (?:(?P<before>{_SIZE})->(?P<after>{_SIZE})\((?P<capacity>{_SIZE})\) )?"
                 rf"(?:\([\d.,s ]{{1,50}}\) )?(?P<pause_ms>{DECIMAL}) ?ms| *$| \([\d.,]+s\)$)",
                 self._read_pause,
             ),
@@ -49,22 +50,17 @@ class UnifiedPauses:
         return [(r"Promotion failed *$", self._read_promotion_failure)]
 
     def finish(self, position: int) -> None:
-        if self._nested_full:
-            self._release_full(position)
-        elif self._open_id is not None:
-            self._run.lose_pause(position, UNFINISHED)
-        self._open_id = None
+        self._nesting.finish(position)
 
     def _read_exhaustion(self, record: Record) -> None:
         self._run.details.failure = "evacuation"
 
     def _read_promotion_failure(self, record: Record) -> None:
-        if self._open_id is not None:
+        if is_from_jvm(record):
             self._run.details.failure = "promotion"
 
     def _read_damaged(self, record: Record) -> None:
-        self._open_id = None
-        self._run.lose_pause(self._run.position(record), UNREADABLE)
+        self._nesting.lose(self._run.position(record), UNREADABLE)
 
     def _read_pause(self, record: Record) -> None:
         words, milliseconds, number = record.group("pause", "pause_ms", "gc_id")
@@ -75,11 +71,11 @@ class UnifiedPauses:
         if kind != "phase" or cause in _FIRST_PHASES:
             # The young pause round a full one ends after it, with the number before.
             if gc_id < self._newest_collection_id - 1:
-                raise NewRunError(record, "unified")
+                raise NewRunError(record.start(), "unified")
             self._newest_collection_id = gc_id
         run.collector = run.collector or collector
         if milliseconds is None:
-            self._begin(record, gc_id, kind)
+            self._nesting.begin(run.position(record), gc_id, kind, cause)
             return
         before = after = None
         if record["before"]:
@@ -90,54 +86,22 @@ class UnifiedPauses:
         stamp, failure = line_stamp(record, run.offset), failure or run.details.failure
         duration_ns = milliseconds_ns(milliseconds)
         pause = GcPause(*stamp, duration_ns, MICROSECOND_NS, kind, cause, before, after, gc_id, failure)
-        if run.collector in ("Serial", "CMS", None):
-            self._end_nestable(pause, gc_id)
-            return
-        self._open_id = None
-        run.pause(pause)
+        if run.collector == "CMS":
+            pause = self._follow_cms_cycle(pause)
+        self._nesting.end(pause, gc_id)
         if run.collector == "Shenandoah":
             self._shenandoah.pause(words, pause)
 
-    def _begin(self, record: Record, gc_id: int, kind: str) -> None:
-        if self._open_id is not None:
-            if kind == "full" and gc_id == self._open_id + 1 and self._run.collector != "G1":
-                return
-            self.finish(self._run.position(record))
-        self._open_id = gc_id
-
-    def _end_nestable(self, pause: GcPause, gc_id: int) -> None:
-        """Older Serial, and CMS, run a full collection inside the young one that found no room."""
-        newest_id, self._newest_id = self._newest_id, max(self._newest_id, gc_id)
-        if self._nested_full and self._nested_full.gc_id != gc_id + 1:
-            self._release_full(pause.position)
+    def _follow_cms_cycle(self, pause: GcPause) -> GcPause:
+        """Only debug level names a concurrent mode failure: a full collection that a cycle did not avert."""
         if pause.kind == "full":
             if self._is_cms_cycle_running and pause.cause in _CAUSES_OF_FALLING_BEHIND:
                 pause = pause._replace(failure="concurrent_mode")
-            self._end_cms_cycle(pause)
-            # Where pauses have no first line, the young one shows only as the number that it took.
-            skips_a_number = self._open_id is None and gc_id == newest_id + 2 and self._run.collector
-            if self._open_id == gc_id - 1 or skips_a_number:
-                self._nested_full = pause
-                return
-        elif self._nested_full:
-            pause = pause._replace(kind="full", failure=self._nested_full.failure or pause.failure)
+            self._is_cms_cycle_running = False
+            self._run.end_cycle(pause[:3], "Concurrent Cycle", None)
         elif pause.cause == "Initial Mark":
             self._is_cms_cycle_running = True
-        elif (full := self._run.last_pause) and full.kind == "full" and full.gc_id == gc_id + 1:
-            # The log began inside this pause, and the full collection in it has been counted.
-            pause = pause._replace(duration_ns=max(pause.duration_ns - full.duration_ns, 0))
-        self._open_id = self._nested_full = None
-        self._run.pause(pause)
-
-    def _release_full(self, position: int) -> None:
-        """The young pause that should have enclosed it never ended."""
-        if self._nested_full:
-            self._run.pause(self._nested_full._replace(position=position))
-            self._nested_full = None
-
-    def _end_cms_cycle(self, pause: GcPause) -> None:
-        self._is_cms_cycle_running = False
-        self._run.end_cycle(pause[:3], "Concurrent Cycle", None)
+        return pause
 
     def _read_concurrent(self, record: Record) -> None:
         run, name, gc_id = self._run, record["phase"], int(record["gc_id"])

@@ -55,7 +55,8 @@ class Zgc:
             (rf"(?:Eden|Survivor (?P<z_age>\d\d?))  +(?P<z_live>{_MEGABYTES}|-) ", self._read_age),
             (r"Using tenuring threshold: (?P<z_threshold>\d\d?)", self._read_threshold),
             (
-                rf"Metaspace: (?P<z_meta>{_MEGABYTES}) used, (?:\d+M capacity, )?(?P<z_committed>{_MEGABYTES})",
+                rf"Metaspace: (?P<z_meta>{_MEGABYTES}) used, (?:\d+M capacity, )?"
+                rf"(?P<z_committed>{_MEGABYTES})",
                 self._read_metaspace,
             ),
         ]
