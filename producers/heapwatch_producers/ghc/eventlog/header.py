@@ -24,7 +24,7 @@ class Header(NamedTuple):
 
 def parse_header(data: bytes, start: int) -> Header | None:
     """None while `data` holds only a part of it. Raises UnreadableError if it is damaged."""
-    payload_bytes = {}
+    payload_bytes: dict[int, int] = {}
     at = start + len(MAGIC)
     while at + _TYPE.size <= len(data):
         if data.startswith(_HEADER_END, at):
