@@ -20,6 +20,17 @@ class AllocStat(NamedTuple):
     humongous_bytes: int | None = None
 
 
+class CarrierActivity(NamedTuple):
+    """One thing that a BEAM allocator did with a carrier, as LTTng traces it."""
+
+    position: int
+    time: int | None
+    clock: Clock
+    allocator: str
+    action: str
+    size_bytes: int
+
+
 class CarrierStat(NamedTuple):
     """One BEAM allocator instance and carrier kind at one moment."""
 
@@ -36,6 +47,7 @@ class CarrierStat(NamedTuple):
     block_bytes: int | None = None
     foreign_blocks: int | None = None
     foreign_block_bytes: int | None = None
+    lone_instance: int | None = None
 
 
 class GcCpu(NamedTuple):
@@ -147,7 +159,7 @@ class MemoryStat(NamedTuple):
 
 
 class MethodStat(NamedTuple):
-    """One method of one trace."""
+    """One method of one trace, timed by the clock that the trace's MethodTrace names."""
 
     position: int
     time: int | None
@@ -157,6 +169,19 @@ class MethodStat(NamedTuple):
     exclusive_ns: int
     inclusive_ns: int
     calls: int
+
+
+class MethodTrace(NamedTuple):
+    """One Android method trace, beside its MethodStat events."""
+
+    position: int
+    time: int | None
+    clock: Clock
+    timed_by: str | None
+    overflowed: bool | None
+    records: int
+    elapsed_ns: int | None = None
+    clock_overhead_ns: int | None = None
 
 
 class ProcessExit(NamedTuple):
@@ -258,6 +283,7 @@ class TenuringThreshold(NamedTuple):
 
 Event = (
     AllocStat
+    | CarrierActivity
     | CarrierStat
     | GcCpu
     | GcCycle
@@ -268,6 +294,7 @@ Event = (
     | HeapFloor
     | MemoryStat
     | MethodStat
+    | MethodTrace
     | ProcessExit
     | ProcessInfo
     | Skipped

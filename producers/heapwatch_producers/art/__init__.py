@@ -1,0 +1,1 @@
+"""Android, on ART or Dalvik: method traces and logcat."""
