@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heapwatch_producers.live.settings import CollectorSettings
-from heapwatch_producers.reading.files import PIECE_BYTES, display_name
+from heapwatch_producers.reading.inputs import display_name
+from heapwatch_producers.reading.unpacking import PIECE_BYTES
 from heapwatch_producers.reading.reader import Origin
 from heapwatch_producers.reading.stream import Stream
 from heapwatch_schemas.envelope import Batch, Process, stable_id

@@ -1,27 +1,24 @@
-"""Reads finished files, folders and standard input."""
+"""Reads finished files, folders, archives and standard input."""
 
-import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+import posixpath
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack
+from hashlib import blake2b
 from pathlib import Path
 
-from xopen import xopen
-
-from heapwatch_producers.reading.reader import FolderFormat, Origin, UnreadableError
+from heapwatch_producers.reading.inputs import Input, display_name, inputs_of
+from heapwatch_producers.reading.limits import within_limits
+from heapwatch_producers.reading.reader import Origin, UnreadableError
+from heapwatch_producers.reading.rotated_names import base_name
+from heapwatch_producers.reading.rotated_sets import rotated_sets
 from heapwatch_producers.reading.stream import Stream
-from heapwatch_producers.runtimes import known_formats
-from heapwatch_schemas.envelope import Batch, Process
-
-STANDARD_INPUT = Path("-")
-PIECE_BYTES = 1 << 20
+from heapwatch_producers.reading.unpacking import DAMAGED, DamagedError
+from heapwatch_schemas.envelope import Batch, Process, stable_id
 
 Note = Callable[[str], None]
 
-
-def display_name(path: Path) -> str:
-    """A path as valid text, whatever bytes its name is made of."""
-    return os.fsencode(path).decode(errors="replace")
+# Files that agree this far are one file, given twice or copied at two times.
+_SAME_FILE_BYTES = 64 << 10
 
 
 def read_paths(paths: Sequence[Path], note: Note, progress: Callable[[int], None]) -> Iterator[Batch]:
@@ -29,68 +26,79 @@ def read_paths(paths: Sequence[Path], note: Note, progress: Callable[[int], None
 
     `note` hears of what is passed over, and `progress` of each piece's size in bytes.
     """
-    for path in paths:
-        if path.is_dir() and not _folder_format(path):
-            yield from _read_folder(path, note, progress)
-        else:
-            yield from _read_source(path, note, progress)
+    with ExitStack() as open_files:
+        listed = {path: list(inputs_of(path, open_files)) for path in paths}
+        alone = {inputs[0].name for inputs in listed.values() if len(inputs) == 1}
+        known: set[str] = set()
+        beginnings: dict[int, bytes] = {}
+        for chain in rotated_sets([source for inputs in listed.values() for source in inputs]):
+            try:
+                yield from map(within_limits, _Source(chain, beginnings, note, progress).read())
+                known.update(source.name for source in chain)
+            except UnreadableError as error:
+                if chain[0].name in alone and not _is_empty_beside_others(chain[0], paths):
+                    raise
+                note(str(error))
+        for path, inputs in listed.items():
+            if (len(inputs) != 1 or not known) and known.isdisjoint(source.name for source in inputs):
+                raise UnreadableError(f"{display_name(path)}: holds no file of a known format")
 
 
-def _folder_format(path: Path) -> FolderFormat | None:
-    folder_formats = (known for known in known_formats() if isinstance(known, FolderFormat))
-    return next((known for known in folder_formats if path.is_dir() and known.recognises(path)), None)
+def _is_empty_beside_others(source: Input, paths: Sequence[Path]) -> bool:
+    """A shell pattern for a rotation also matches a file that was only just begun."""
+    path = Path(source.name)
+    return len(paths) > 1 and path.is_file() and not path.stat().st_size
 
 
-def _sources_in(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.is_file() or _folder_format(path):
-            yield path
-        elif path.is_dir() and not path.is_symlink():
-            yield from _sources_in(path)
+class _Source:
+    """One file, or a rotation's files in order."""
 
+    def __init__(
+        self, chain: list[Input], beginnings: dict[int, bytes], note: Note, progress: Callable[[int], None]
+    ) -> None:
+        self._chain, self._beginnings, self._note, self._progress = chain, beginnings, note, progress
+        folder, name = posixpath.split(chain[0].name)
+        self._name = posixpath.join(folder, base_name(name)) if len(chain) > 1 else chain[0].name
+        self._stream = Stream(self._describe, self._distinguish)
+        self._beginning = b""
 
-def _read_folder(folder: Path, note: Note, progress: Callable[[int], None]) -> Iterator[Batch]:
-    any_known = False
-    for path in _sources_in(folder):
+    def read(self) -> Iterator[Batch]:
+        stream, is_damaged = self._stream, False
+        for index, source in enumerate(self._chain):
+            try:
+                if index:
+                    yield from stream.rotate()
+                is_damaged = yield from self._feed(source)
+                if source is self._chain[-1]:
+                    yield from stream.finish()
+            except (OSError, UnreadableError) as error:
+                raise UnreadableError(
+                    f"{source.name}: {getattr(error, 'strerror', None) or error}"
+                ) from error
+        if stream.format is None:
+            cause = DAMAGED if is_damaged else "no GC or memory records of a known format"
+            raise UnreadableError(f"{self._name}: {cause}")
+        if stream.output.advice:
+            self._note(f"{self._name}: {stream.output.advice}")
+
+    def _feed(self, source: Input) -> Generator[Batch, None, bool]:
+        """Says whether the file's compression is damaged."""
+        self._beginning = b""
         try:
-            yield from _read_source(path, note, progress)
-            any_known = True
-        except UnreadableError as error:
-            note(str(error))
-    if not any_known:
-        raise UnreadableError(f"{display_name(folder)}: holds no file of a known format")
+            for piece in source.pieces():
+                self._beginning = self._beginning or blake2b(piece[:_SAME_FILE_BYTES]).digest()
+                yield from self._stream.feed(piece, source.written_ns)
+                self._progress(len(piece))
+        except DamagedError:
+            if self._stream.format:
+                self._note(f"{source.name}: {DAMAGED}; what comes before was read")
+            return True
+        return False
 
+    def _describe(self, content_id: int, runtime: str, origin: Origin) -> Process:
+        labels = {"log.file.path": self._name} | origin.labels
+        return Process(content_id, runtime, origin.service or posixpath.basename(self._name), "", "", labels)
 
-def _pieces(path: Path) -> Iterator[bytes]:
-    if folder_format := _folder_format(path):
-        yield from folder_format.convert(path)
-        return
-    # Given an open file and not a name, xopen tells the compression from the content.
-    with (
-        sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb") as raw,
-        xopen(raw, "rb", threads=0) as file,
-    ):
-        yield from iter(partial(file.read, PIECE_BYTES), b"")
-
-
-def _read_source(path: Path, note: Note, progress: Callable[[int], None]) -> Iterator[Batch]:
-    name = display_name(path)
-
-    def describe(content_id: int, runtime: str, origin: Origin) -> Process:
-        labels = {"log.file.path": name} | origin.labels
-        return Process(content_id, runtime, origin.service or Path(name).name, "", "", labels)
-
-    stream = Stream(describe)
-    try:
-        for piece in _pieces(path):
-            yield from stream.feed(piece)
-            progress(len(piece))
-    except EOFError:
-        note(f"{name}: the compressed data is cut short")
-    except (OSError, UnreadableError) as error:
-        raise UnreadableError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
-    yield from stream.finish()
-    if stream.format is None:
-        raise UnreadableError(f"{name}: no GC or memory records of a known format")
-    if stream.output.advice:
-        note(f"{name}: {stream.output.advice}")
+    def _distinguish(self, segment: int) -> int:
+        is_first = self._beginnings.setdefault(segment, self._beginning) == self._beginning
+        return segment if is_first else stable_id(segment, self._beginning.hex())

@@ -4,8 +4,8 @@ import io
 
 import webencodings
 
-# Far above any line that a runtime writes. Longer ones are an application's, and are cut to this length.
-MAX_LINE_CHARACTERS = 1 << 20
+# erl_call prints 11 KB a scheduler on one line. Longer lines are an application's, and are cut to this.
+MAX_LINE_CHARACTERS = 16 << 20
 
 
 class Lines:
@@ -18,9 +18,21 @@ class Lines:
 
     def feed(self, data: bytes, *, final: bool = False) -> str:
         """The lines that `data` completes, each ending in a line feed."""
-        text = self._unfinished + self._newlines.decode(self._decoder.decode(data, final), final)
+        decoded = self._decoder.decode(data, final)
+        if "\0" in decoded:
+            # The hole in a file that was truncated under a writer that does not append.
+            decoded = decoded.replace("\0", "")
+        text = self._unfinished + self._newlines.decode(decoded, final)
         if final and text and not text.endswith("\n"):
             text += "\n"
         end = text.rfind("\n") + 1
         self._unfinished = text[end : end + MAX_LINE_CHARACTERS]
-        return text[:end]
+        return _cut_long_lines(text[:end])
+
+
+def _cut_long_lines(text: str) -> str:
+    # A line past the limit covers at least one whole block of half that length.
+    block = MAX_LINE_CHARACTERS // 2
+    if all(text.find("\n", start, start + block) >= 0 for start in range(0, len(text), block)):
+        return text
+    return "\n".join(line[:MAX_LINE_CHARACTERS] for line in text.split("\n"))

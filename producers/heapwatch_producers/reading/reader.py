@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -36,6 +37,9 @@ class Output:
         self.advice: str | None = None
         # Whether the runtime holds its output back, so that silence is normal.
         self.is_buffered = False
+        # For times that name no year or zone: when the piece was last written, and where (None: here).
+        self.written_ns: int | None = None
+        self.zone: tzinfo | None = UTC
         self._earlier: list[tuple[Origin, list[Event]]] = []
 
     def switch(self, origin: Origin) -> None:

@@ -1,132 +1,144 @@
 """One source's bytes in, batches out: tells the format, and gives each event its identity."""
 
 from collections.abc import Callable
-from hashlib import blake2b
-from typing import Any
+from datetime import UTC, tzinfo
+from weakref import WeakKeyDictionary
 
 from heapwatch_producers.reading.lines import Lines
-from heapwatch_producers.reading.reader import (
-    MAGIC_BYTES,
-    BinaryFormat,
-    Origin,
-    Output,
-    Reader,
-    TextFormat,
-)
+from heapwatch_producers.reading.prefixes import Prefixes
+from heapwatch_producers.reading.reader import MAGIC_BYTES, BinaryFormat, Origin, Output, TextFormat
+from heapwatch_producers.reading.track import Found, SegmentId, Track, Writing
 from heapwatch_producers.runtimes import known_formats
 from heapwatch_schemas.envelope import Batch, Process, stable_id
-from heapwatch_schemas.events import Event, GcCpu, ProcessInfo, Skipped
 
 # Describes the process behind an origin, given an id that comes from the content, and its runtime.
 Describe = Callable[[int, str, Origin], Process]
+# Gives a segment that has no wall time another id, if a different file is known to begin the same way.
+Distinguish = Callable[[int], int]
 
-# Two runs can begin with the same ones of these, so they do not tell one segment from another.
-_UNDISTINCTIVE = (ProcessInfo, GcCpu, Skipped)
-
-
-class _Segment:
-    """One file's worth of a source, known by its content up to its first distinctive event."""
-
-    def __init__(self) -> None:
-        self.lines = Lines()
-        self.offset = 0
-        self.batched_through = 0
-        self.id: int | None = None
-        self.unbatched: list[tuple[Origin, list[Event]]] = []
-        self._digest = blake2b()
-
-    def advance(self, piece: str | bytes, found: list[tuple[Origin, list[Event]]]) -> None:
-        if self.id is None:
-            positions = (
-                e.position for _, events in found for e in events if not isinstance(e, _UNDISTINCTIVE)
-            )
-            distinct_at = next(positions, None)
-            head = piece if distinct_at is None else piece[: distinct_at - self.offset]
-            self._digest.update(head.encode() if isinstance(head, str) else head)
-            if distinct_at is not None:
-                self.settle()
-        self.unbatched += found
-        self.offset += len(piece)
-
-    def settle(self) -> None:
-        if self.id is None:
-            self.id = stable_id(self._digest.hexdigest())
+# A journal has lines of countless short-lived writers. The oldest that wrote no record are forgotten.
+_MOST_WRITERS = 1000
+# These runtimes' logs are rotated in the middle of a run. Any other file begins with its run.
+_ROTATING_RUNTIMES = ("jvm", "art")
 
 
 class Stream:
     """A file, or the files of a rotation in their order. Any cut into pieces gives the same events."""
 
-    def __init__(self, describe: Describe) -> None:
-        self.format: TextFormat | BinaryFormat | None = None
-        self.output = Output()
-        self._describe = describe
-        self._reader: Reader[Any] | None = None
-        self._head: bytes | None = b""
-        self._segment = _Segment()
-        self._content_ids: dict[Origin, int] = {}
+    def __init__(self, describe: Describe, distinguish: Distinguish = int, zone: tzinfo | None = UTC) -> None:
+        self._writing = Writing(None, zone)
+        self._describe, self._distinguish = describe, distinguish
+        self._tracks: dict[str, Track] = {}
+        self._content_ids: WeakKeyDictionary[Origin, int] = WeakKeyDictionary()
+        self._begin_file()
 
-    def feed(self, data: bytes) -> list[Batch]:
-        self._take(data, final=False)
-        return self._batches()
+    @property
+    def format(self) -> TextFormat | BinaryFormat | None:
+        return next((track.reading.format for track in self._known_tracks()), None)
+
+    @property
+    def output(self) -> Output:
+        return next((track.reading.output for track in self._known_tracks()), None) or Output()
+
+    @property
+    def can_rotate(self) -> bool:
+        """Whether the next file of a rotation goes on with this source, or needs a Stream of its own."""
+        known = self.format
+        return isinstance(known, TextFormat) and (known.runtime in _ROTATING_RUNTIMES or self._prefixes.found)
+
+    @property
+    def has_one_writer(self) -> bool:
+        return len(self._known_tracks()) <= 1
+
+    def is_current(self, content_id: int) -> bool:
+        """Whether a process is the one that its reader is at, and no later run has begun."""
+        origins = (track.reading.output.origin for track in self._known_tracks())
+        return any(self._content_ids.get(origin) == content_id for origin in origins)
+
+    def feed(self, data: bytes, written_ns: int | None = None) -> list[Batch]:
+        self._writing = Writing(written_ns, self._writing.zone)
+        return [batch for track in self._take(data, final=False) for batch in self._new_batches(track)]
 
     def rotate(self) -> list[Batch]:
         """The file has ended, and the source goes on in another."""
-        self._take(b"", final=True)
-        self._segment.settle()
-        batches = self._batches()
-        self._segment = _Segment()
+        batches = self._end_file()
+        self._begin_file()
         return batches
 
     def finish(self) -> list[Batch]:
-        self._take(b"", final=True)
-        if self._reader:
-            self._reader.finish(self._segment.offset + 1)
-            self._segment.advance(b"", self.output.drain())
-        return self.rotate()
+        batches = self._end_file()
+        for track in self._known_tracks():
+            # In a segment of their own: if the file grows after all, its next positions are still free.
+            batches += self._batches(track, track.finish(), track.offset, "end")
+        return batches
 
-    def _take(self, data: bytes, *, final: bool) -> None:
+    def _known_tracks(self) -> list[Track]:
+        return [track for track in self._tracks.values() if track.reading.format]
+
+    def _begin_file(self) -> None:
+        self._lines, self._prefixes = Lines(), Prefixes()
+        self._head: bytes | None = None if self.format else b""
+        self._segment_ids: dict[SegmentId, int] = {}
+        self._tracks = {writer: track for writer, track in self._tracks.items() if track.reading.format}
+        self._binary = self._tracks.get("") if isinstance(self.format, BinaryFormat) else None
+        for track in self._tracks.values():
+            track.begin_segment()
+
+    def _end_file(self) -> list[Batch]:
+        self._take(b"", final=True)
+        for track in self._known_tracks():
+            track.settle()
+        return [batch for track in self._known_tracks() for batch in self._new_batches(track)]
+
+    def _take(self, data: bytes, *, final: bool) -> list[Track]:
         if self._head is not None:
             self._head = data = self._head + data
             if len(data) < MAGIC_BYTES and not (final and data):
-                return
+                return []
             self._head = None
-            binary = (known for known in known_formats() if isinstance(known, BinaryFormat))
-            self._adopt(next((known for known in binary if known.magic.match(data[:MAGIC_BYTES])), None))
-        if isinstance(self.format, BinaryFormat):
-            self._read(data)
-        else:
-            text = self._segment.lines.feed(data, final=final)
-            self._read(text if self.format else self._from_first_signature(text))
+            for known in known_formats():
+                if isinstance(known, BinaryFormat) and known.magic.match(data[:MAGIC_BYTES]):
+                    self._binary = self._tracks[""] = Track("", known)
+                    break
+        if self._binary:
+            if data:
+                self._binary.feed(data, self._writing)
+            return [self._binary]
+        fed = []
+        for passage in self._prefixes.remove(self._lines.feed(data, final=final), final=final):
+            fed.append(self._track(passage.writer))
+            fed[-1].feed(passage, self._writing)
+        return fed
 
-    def _from_first_signature(self, text: str) -> str:
-        start, first = len(text), None
-        for known in known_formats():
-            if isinstance(known, TextFormat) and (match := known.signature.search(text, 0, start)):
-                start, first = text.rfind("\n", 0, match.start()) + 1, known
-        self._adopt(first)
-        self._segment.advance(text[:start], [])
-        return text[start:]
+    def _track(self, writer: str) -> Track:
+        if writer not in self._tracks:
+            if len(self._tracks) >= _MOST_WRITERS:
+                unknown = [name for name, track in self._tracks.items() if not track.reading.format]
+                for name in unknown[: _MOST_WRITERS // 2]:
+                    del self._tracks[name]
+            self._tracks[writer] = Track(writer)
+        return self._tracks[writer]
 
-    def _adopt(self, known: TextFormat | BinaryFormat | None) -> None:
-        if known:
-            self.format, self._reader = known, known.reader(self.output)
+    def _new_batches(self, track: Track) -> list[Batch]:
+        batches = self._batches(track, track.take(), track.batched_through)
+        if batches:
+            track.batched_through = batches[-1].through
+        return batches
 
-    def _read(self, piece: str | bytes) -> None:
-        if self._reader and piece:
-            self._reader.feed(piece, self._segment.offset)
-            self._segment.advance(piece, self.output.drain())
-
-    def _batches(self) -> list[Batch]:
-        segment = self._segment
-        if segment.id is None or self.format is None:
+    def _batches(self, track: Track, found: Found, after: int, part: str = "") -> list[Batch]:
+        if not found or track.id is None or track.reading.format is None:
             return []
+        if (segment := self._segment_ids.get(track.id)) is None:
+            segment = track.id.value if track.id.is_dated else self._distinguish(track.id.value)
+            self._segment_ids[track.id] = segment
         batches = []
-        for origin, events in segment.unbatched:
-            content_id = self._content_ids.setdefault(origin, stable_id(segment.id, origin.key))
-            process = self._describe(content_id, self.format.runtime, origin)
+        for origin, events in found:
+            if origin not in self._content_ids:
+                self._content_ids[origin] = stable_id(segment, origin.key)
+            process = self._describe(self._content_ids[origin], track.reading.format.runtime, origin)
             through = events[-1].position
-            segment_id = stable_id(process.host, segment.id)
-            batches.append(Batch(process, segment_id, segment.batched_through, through, events))
-            segment.batched_through = through
-        segment.unbatched = []
+            # A reader's last events all have one position, and can belong to several processes.
+            segment_id = stable_id(process.host, segment, part, origin.key if part else "")
+            batches.append(Batch(process, segment_id, after, through, events))
+            after = after if part else through
         return batches
