@@ -20,7 +20,7 @@ from heapwatch_schemas.events import GcPause
 
 _RESOLUTION_NS = 100
 _QUALIFIER = re.compile(r"\(((?:[\w .-]|\(\))+)\)")
-_LAST_SIZE = re.compile(rf"(?<![\d.,])({SIZE})$", re.ASCII)
+_LAST_SIZE = re.compile(rf"(?P<word>[a-z] )?(?<![\d.,])(?P<size>{SIZE})$", re.ASCII)
 # What may follow a bare "[GC", as opposed to an application's "[GC is slow]".
 _AFTER_OPENING = re.compile(r"--| *(?:[\d\[{\n]|AdaptiveSize|PSAdaptive|Before GC|Heap before)")
 _STAMP = re.compile(r"[.,]\d{3}(?:[+-]\d{4})?: (?:#\d+: )?$")
@@ -191,13 +191,14 @@ class LegacyPauses:
 
     def _read_change(self, record: Record) -> None:
         opened, before = self._open, _LAST_SIZE.search(line_before(record, 20))
-        if not before:
+        # In the middle of a sentence, it is an application's.
+        if not before or (before["word"] and not record.string.startswith(",", record.end())):
             return
         if not opened:
             if _CLOSING.match(record.string, record.end()):
                 self._lose(record)
             return
-        change = size_bytes(before[1]), size_bytes(record["after"]), size_bytes(record["capacity"])
+        change = size_bytes(before["size"]), size_bytes(record["after"]), size_bytes(record["capacity"])
         if opened.pool:
             # Metaspace's third figure is the address space reserved.
             self._run.details.pools[opened.pool] = (
@@ -212,7 +213,7 @@ class LegacyPauses:
         """A CMS phase frees nothing, so it gives one size and not a change."""
         opened, used = self._open, _LAST_SIZE.search(line_before(record, 20) + "K")
         if opened and used:
-            used_bytes = size_bytes(used[1])
+            used_bytes = size_bytes(used["size"])
             opened.heap = used_bytes, used_bytes, size_bytes(record["occupied_of"])
             opened.kind, opened.pool = "phase", None
             self._run.collector = "CMS"

@@ -14,7 +14,7 @@ from heapwatch_producers.jvm.logs.zgc import Zgc
 
 # Each branch begins with a literal, so that a file of other text is passed over quickly.
 SIGNATURE = re.compile(
-    r"GC\(\d+\) (?:[YyO]: )?(?:Pause|Concurrent|Desired|\w+ Collection|\w+ regions:|Metaspace:|User=|- age)"
+    r"GC\(\d+\) (?:[YyO]: |Pause|Concurrent|Desired|\w+ Collection|\w+ regions:|Metaspace:|User=|- age)"
     r"|\[(?:gc[\w,]*|safepoint) *\] "
     r'|Safepoint "\w+", Time since last|Entering safepoint region: '
     r"|Initializing The Z Garbage Collector|Heap region size: \d"
