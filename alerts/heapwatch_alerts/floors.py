@@ -1,0 +1,161 @@
+"""A process's floor, which is what stays live after collections, and where it is heading."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from heapwatch_alerts.levels import allocated, levels, means
+from heapwatch_alerts.rises import DAY_SECONDS, Rise, Series, find_rise
+from heapwatch_alerts.scope import Scope, label, nanoseconds, total
+from heapwatch_core.aggregates.merge import Query
+
+FLOORS = "HeapFloor.live_bytes"
+CENSUS = "HeapCensus.size_bytes"
+# BEAM collects one small process at a time, so little of what a node holds is garbage.
+IS_LIVE = f"(runtime = 'beam' OR {label('basis')} = 'live')"
+
+LOOKBACK_SECONDS = 7 * DAY_SECONDS
+LEAST_GROWTH_BYTES = 4 * 2**20
+LEAST_GROWTH_SHARE = 0.1
+# From this share of its limit on, a floor may stop rising only because there is no room left.
+_CROWDED_SHARE = 0.8
+
+
+class Limits(NamedTuple):
+    max_bytes: int | None = None
+    # What a JVM has committed. It grows while it can, so a heap that is crowded at this size is at its maximum.
+    capacity_bytes: int | None = None
+
+    def for_floor(self, floor_bytes: float) -> int | None:
+        is_crowded = self.capacity_bytes and floor_bytes >= _CROWDED_SHARE * self.capacity_bytes
+        return self.max_bytes or (self.capacity_bytes if is_crowded else None)
+
+
+class Trend(NamedTuple):
+    from_ns: int
+    from_bytes: int
+    to_ns: int
+    to_bytes: int
+    bytes_per_second: float
+    limit_bytes: int | None
+    full_at_ns: int | None
+
+
+class Floor(NamedTuple):
+    """Times are seconds before the moment that is judged."""
+
+    live: Series | None
+    upper: Series | None
+    load: Series | None
+    limits: Limits
+
+    def rise(self, least_bytes: float, least_share: float, *, finished: bool) -> Rise | None:
+        """A rise that collections of the old generation have confirmed, and that has not stopped since."""
+        if self.live is None:
+            return None
+        series = self._confirmed(self.live)
+        if rise := find_rise(series, least_bytes, least_share, self.load):
+            return rise if self._goes_on(rise) else None
+        peak = series.values.max()
+        limit = self.limits.for_floor(peak)
+        elapsed = (series.seconds - series.seconds[0]) / (series.span_seconds or 1)
+        reached = int(np.argmax(series.values >= 0.97 * peak))
+        is_crowded = (
+            limit and peak >= _CROWDED_SHARE * limit and (finished or series.values[-1] >= 0.9 * peak)
+        )
+        # A leak also ends at the limit, or when the program lets go of everything to exit.
+        let_go = finished and elapsed[np.argmax(series.values)] > 0.85 and series.values[-1] < 0.9 * peak
+        if (is_crowded and elapsed[reached] > 0.5) or let_go:
+            return find_rise(series.only(slice(reached + 1)), least_bytes, least_share, self.load)
+        return None
+
+    def _confirmed(self, live: Series) -> Series:
+        """The readings, and the upper bounds that a later reading shows to have held next to no garbage."""
+        if self.upper is None:
+            return live
+        bounds = self.upper.only(self.upper.seconds < live.seconds[-1])
+        bounds = bounds.only(bounds.values <= 1.03 * live.at(bounds.seconds))
+        seconds, order = np.unique(np.concatenate([live.seconds, bounds.seconds]), return_index=True)
+        return Series(seconds, np.concatenate([live.values, bounds.values])[order])
+
+    def _goes_on(self, rise: Rise) -> bool:
+        """Upper bounds cannot show a rise, but they can show that it has stopped."""
+        span_seconds = rise.to_seconds - rise.from_seconds
+        if self.upper is None or self.upper.seconds[-1] - rise.to_seconds < span_seconds / 10:
+            return True
+        since = self.upper.only(self.upper.seconds > rise.to_seconds)
+        waited_seconds = since.seconds[-1] - rise.to_seconds
+        if waited_seconds > span_seconds:
+            return False
+        later = since.only(since.seconds >= since.seconds[-1] - max(waited_seconds / 2, span_seconds / 6))
+        is_flat = np.ptp(later.values) < 0.3 * rise.per_second * later.span_seconds
+        return not is_flat and bool(
+            since.values[-1] >= rise.to_value + 0.4 * rise.per_second * waited_seconds
+        )
+
+    def trend(self, rise: Rise, to_ns: int) -> Trend:
+        limit = self.limits.for_floor(rise.to_value)
+        end_ns = to_ns + nanoseconds(rise.to_seconds)
+        return Trend(
+            to_ns + nanoseconds(rise.from_seconds),
+            round(rise.from_value),
+            end_ns,
+            round(min(rise.to_value, limit or np.inf)),
+            rise.per_second,
+            limit,
+            end_ns + nanoseconds(max(limit - rise.to_value, 0) / rise.per_second) if limit else None,
+        )
+
+
+def heap_limits(scope: Scope, seconds: float, process_ids: Iterable[int] | None) -> str:
+    """SQL for the fields of each process's Limits."""
+    metrics = ["HeapFloor.max_bytes", "ProcessInfo.max_heap_bytes", "GenerationStat.capacity_bytes"]
+    capacity = total(metrics[2], f"runtime = 'jvm' AND {label('generation')} = 'heap'", "max")
+    return f"""(SELECT process_id, nullif(max(max) FILTER (metric != '{metrics[2]}'), 0) AS max_bytes,
+        nullif(max({capacity}), 0) AS capacity_bytes
+        FROM {scope.rows(metrics, seconds, process_ids)} GROUP BY ALL)"""
+
+
+def census_totals(rows: str) -> str:
+    """SQL for the size of each whole census among `rows`, with the columns that `levels` needs."""
+    return f"""(SELECT process_id, first_seen_ns, to_ns, 'census' AS name, last_time_ns AS time_ns,
+            sum(last) AS value
+        FROM (FROM {rows} QUALIFY last_time_ns = max(last_time_ns) OVER (PARTITION BY process_id, start_ns))
+        GROUP BY process_id, first_seen_ns, to_ns, last_time_ns, last_id)"""
+
+
+def read_floors(scope: Scope, seconds: float, process_ids: list[int]) -> dict[int, Floor]:
+    source = means(scope.rows([FLOORS], seconds, process_ids), f"if({IS_LIVE}, 'live', 'upper')")
+    source = (
+        f"(FROM {source} UNION ALL BY NAME FROM {census_totals(scope.rows([CENSUS], seconds, process_ids))})"
+    )
+    loads = allocated(scope, seconds, process_ids)
+    limits = {
+        row["process_id"]: Limits(row["max_bytes"], row["capacity_bytes"])
+        for row in scope.select(f"FROM {heap_limits(scope, seconds, process_ids)}")
+    }
+    return {
+        process_id: Floor(
+            max(
+                (named[name] for name in ("live", "census") if name in named),
+                key=lambda series: len(series.seconds),
+                default=None,
+            ),
+            named.get("upper"),
+            loads.get(process_id),
+            limits.get(process_id, Limits()),
+        )
+        for process_id, named in levels(scope, source).items()
+    }
+
+
+def floor_trend(query: Query, process_id: int, to_ns: int | None = None) -> Trend | None:
+    """Where one process's floor is heading as of `to_ns`, or of its end. None if it is not rising."""
+    scope = Scope(query, to_ns, fresh_ns=nanoseconds(LOOKBACK_SECONDS))
+    floor = read_floors(scope, LOOKBACK_SECONDS, [process_id]).get(process_id)
+    rise = floor and floor.rise(LEAST_GROWTH_BYTES, LEAST_GROWTH_SHARE, finished=to_ns is None)
+    if not floor or not rise:
+        return None
+    [process] = scope.select("SELECT to_ns FROM judged WHERE process_id = $id", id=process_id)
+    return floor.trend(rise, process["to_ns"])

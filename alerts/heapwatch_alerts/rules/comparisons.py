@@ -1,0 +1,223 @@
+"""One process against its peers, and one release against the one before."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from heapwatch_alerts.floors import FLOORS, IS_LIVE
+from heapwatch_alerts.model import Finding
+from heapwatch_alerts.rises import DAY_SECONDS, HOUR_SECONDS
+from heapwatch_alerts.rules.pauses import PAUSES, STOPS_WORLD
+from heapwatch_alerts.rules.rule import MEBIBYTE, NO_CLOCK, Rule, Run
+from heapwatch_alerts.scope import Row, Scope, among, nanoseconds, total
+from heapwatch_alerts.wording import duration, percent, size
+from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
+
+
+class _Measure(NamedTuple):
+    words: str
+    say: Callable[[float], str]
+    # A smaller difference matters to nobody, whatever the ratio.
+    least_difference: float
+
+
+_MEASURES = {
+    "floor_bytes": _Measure("floor", size, 16 * MEBIBYTE),
+    "allocated_bytes_per_second": _Measure("allocation", lambda rate: f"{size(rate)}/s", 5 * MEBIBYTE),
+    "mean_pause_ns": _Measure("mean pause", duration, 10 * MILLISECOND_NS),
+    "stopped_share": _Measure("share of time stopped", percent, 0.02),
+}
+_ALLOCATED = "AllocStat.allocated_bytes"
+_METRICS = [PAUSES, "GcTotals.time_ns", "GcTotals.collections", _ALLOCATED, FLOORS]
+# More processes of a version add cost, and no certainty.
+_MOST_COMPARED = 20
+
+
+def _measures(least_samples: int) -> str:
+    """SQL for the measures over rows that have `span_ns`. Each is null without enough samples."""
+    stopped_ns = f"coalesce(sum({total(PAUSES)}), sum({total('GcTotals.time_ns', STOPS_WORLD)}))"
+    pauses = (
+        f"coalesce(sum({total(PAUSES, column='count')}), sum({total('GcTotals.collections', STOPS_WORLD)}))"
+    )
+    reports = f"sum({total(_ALLOCATED, column='count')})"
+    return f"""
+        if({pauses} >= {least_samples}, {stopped_ns} / {pauses}, NULL) AS mean_pause_ns,
+        if({pauses} >= {least_samples}, {stopped_ns} / any_value(span_ns), NULL) AS stopped_share,
+        if({reports} >= {least_samples}, sum({total(_ALLOCATED)}) / any_value(span_ns) * {SECOND_NS}, NULL)
+            AS allocated_bytes_per_second,
+        if(count({total(FLOORS, IS_LIVE)}) > 0, min({total(FLOORS, column="min")}), NULL) AS floor_bytes,
+        min({total(FLOORS, column="min")}) AS floor_bound_bytes"""
+
+
+def _values(rows: Sequence[Row], measure: str) -> list[float]:
+    """To be compared against, an upper bound on the floor will do."""
+    column = "floor_bound_bytes" if measure == "floor_bytes" else measure
+    return [row[column] for row in rows if row[column] is not None]
+
+
+def _exceeds(value: float, usual: float, factor: float, measure: str) -> bool:
+    return value >= factor * usual and value - usual >= _MEASURES[measure].least_difference
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetOutlier(Rule):
+    every_seconds = 60
+
+    factor: float = 2.5
+    least_processes: int = 4
+    least_samples: int = 5
+    window_seconds: float = 600
+    hold_seconds: float = 120
+    keep_seconds: float = 300
+
+    def lacks(self, run: Run) -> str | None:
+        if run.peers < self.least_processes:
+            return f"it needs {self.least_processes} processes of one service"
+        return None if run.timed else NO_CLOCK
+
+    def evaluate(self, scope: Scope) -> Iterator[Finding]:
+        rows = scope.select(
+            f"""SELECT process_id, service, version, runtime, {_measures(self.least_samples)}
+            FROM (SELECT *, least({nanoseconds(self.window_seconds)}, (to_ns - first_seen_ns) // 2) AS span_ns
+                FROM {scope.closing_rows(_METRICS, self.window_seconds)})
+            WHERE timed AND span_ns >= {5 * SECOND_NS} GROUP BY process_id, service, version, runtime"""
+        )
+        groups: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
+        for row in rows:
+            groups[row["service"], row["version"], row["runtime"]].append(row)
+        for peers in groups.values():
+            found = {
+                finding.process_id: finding
+                for name in reversed(_MEASURES)
+                for finding in self._odd(peers, name)
+            }
+            yield from found.values()
+
+    def _odd(self, peers: list[Row], name: str) -> Iterator[Finding]:
+        values = _values(peers, name)
+        if len(values) < max(self.least_processes, 2):
+            return
+        usual, measure = median(values), _MEASURES[name]
+        spread = median(abs(value - usual) for value in values)
+        for row in peers:
+            value = row[name]
+            # Among peers that differ widely anyway, a high one is not odd.
+            if value is not None and _exceeds(value, usual, self.factor, name) and value > usual + 8 * spread:
+                yield self.finding(
+                    row,
+                    "warning",
+                    f"Its {measure.words} is {measure.say(value)}, against a median of {measure.say(usual)} "
+                    f"among the service's {len(values)} processes.",
+                    {"measure": name, name: value, f"median_{name}": usual, "processes": len(values)},
+                    "Compare its flags, its host and its share of the traffic with a peer's. Take it out of "
+                    "rotation and keep it for a heap dump, if they are alike.",
+                    value / (usual or 1),
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseRegression(Rule):
+    every_seconds = 60
+
+    factor: float = 1.5
+    least_samples: int = 10
+    # A release is judged for this long after it first ran, on at most so much of each process's life.
+    window_seconds: float = DAY_SECONDS
+    compared_seconds: float = 4 * HOUR_SECONDS
+    hold_seconds: float = 120
+    keep_seconds: float = 600
+
+    def lacks(self, run: Run) -> str | None:
+        if run.versions < 2:
+            return "it needs two versions of one service"
+        return None if run.timed else NO_CLOCK
+
+    def evaluate(self, scope: Scope) -> Iterator[Finding]:
+        past = scope.reaching(2 * self.window_seconds)
+        is_new = "true"
+        if scope.now_ns is not None:
+            is_new = f"""released_ns > {scope.now_ns - nanoseconds(self.window_seconds)}
+                AND seen_ns > {scope.now_ns - scope.fresh_ns}"""
+        processes = past.select(
+            f"""WITH versions AS (
+                SELECT service, version, min(first_seen_ns) AS released_ns, max(to_ns) AS seen_ns,
+                    row_number() OVER (PARTITION BY service ORDER BY released_ns DESC, version DESC) AS turn
+                FROM judged WHERE version != '' AND timed GROUP BY service, version
+            )
+            SELECT judged.*, turn = 1 AS is_new FROM judged JOIN versions USING (service, version)
+            WHERE turn <= 2 AND service IN (SELECT service FROM versions WHERE turn = 1 AND {is_new})
+                AND service IN (SELECT service FROM versions WHERE turn = 2)
+            QUALIFY row_number() OVER (
+                PARTITION BY service, version ORDER BY to_ns - first_seen_ns DESC, process_id) <= {_MOST_COMPARED}"""
+        )
+        services: dict[str, list[Row]] = defaultdict(list)
+        for row in processes:
+            services[row["service"]].append(row)
+        for rows in services.values():
+            new, old = [row for row in rows if row["is_new"]], [row for row in rows if not row["is_new"]]
+            yield from self._compare(scope, new, old)
+
+    def _compare(self, scope: Scope, new: list[Row], old: list[Row]) -> Iterator[Finding]:
+        oldest_ns = (max(row["to_ns"] - row["first_seen_ns"] for row in rows) for rows in (new, old))
+        age_ns = min(*oldest_ns, nanoseconds(self.compared_seconds))
+        if age_ns < 10 * SECOND_NS:
+            return
+        # The first third of that age is warm-up.
+        after, before = (
+            self._over(scope, {row["process_id"]: _of_age(row, age_ns // 3, age_ns) for row in rows})
+            for rows in (new, old)
+        )
+        # Traffic may have changed since the old version was that young, so its latest hours must agree.
+        lately = self._over(
+            scope,
+            {
+                row["process_id"]: (max(row["to_ns"] - age_ns, row["first_seen_ns"]), row["to_ns"])
+                for row in old
+            },
+        )
+        for name, measure in _MEASURES.items():
+            values, usual = [row[name] for row in after if row[name] is not None], _values(before, name)
+            if not values or not usual:
+                continue
+            value, was = median(values), median(usual)
+            bar = max(was, median(_values(lately, name) or [0]) if name != "floor_bytes" else 0)
+            if _exceeds(value, bar, self.factor, name) and value > max(usual):
+                versions = {"version": new[0]["version"], "previous_version": old[0]["version"]}
+                yield self.finding(
+                    new[0],
+                    "warning",
+                    f"The {measure.words} of version {versions['version']} is {measure.say(value)}, against "
+                    f"{measure.say(was)} for {versions['previous_version']} at the same age.",
+                    versions | {"measure": name, name: value, f"previous_{name}": was, "age_ns": age_ns},
+                    "Halt the rollout, and compare the two versions' flags and allocation profiles.",
+                    value / (was or 1),
+                )
+                return
+
+    def _over(self, scope: Scope, spans: dict[int, tuple[int, int]]) -> list[Row]:
+        """The measures of each process over its own span."""
+        spans = {process_id: (first, last) for process_id, (first, last) in spans.items() if last > first}
+        if not spans:
+            return []
+        listed = ", ".join(f"({process_id}, {first}, {last})" for process_id, (first, last) in spans.items())
+        return scope.query(
+            f"""SELECT process_id, {_measures(self.least_samples)} FROM (
+                SELECT windows.*, runtime, last_ns - first_ns AS span_ns
+                FROM windows JOIN (VALUES {listed}) spans(process_id, first_ns, last_ns) USING (process_id)
+                JOIN processes ON id = process_id
+                WHERE metric IN {tuple(_METRICS)} AND NOT future AND {among("process_id", spans)}
+                    AND last_time_ns > {min(first for first, _ in spans.values())}
+                    AND last_time_ns <= {max(last for _, last in spans.values())}
+                    AND last_time_ns > first_ns AND last_time_ns <= last_ns
+            ) GROUP BY process_id
+            HAVING max(width_ns) <= any_value(span_ns) / 3"""
+        )
+
+
+def _of_age(process: Row, from_ns: int, to_ns: int) -> tuple[int, int]:
+    """That span of a process's life; an empty one if it has not lived most of it."""
+    start_ns = process["first_seen_ns"]
+    end_ns = min(start_ns + to_ns, process["to_ns"])
+    return start_ns + from_ns, end_ns if end_ns - start_ns >= 0.8 * to_ns else 0

@@ -1,0 +1,160 @@
+"""Objects that reach the old generation only because the survivor spaces could not keep them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from heapwatch_alerts.floors import FLOORS, IS_LIVE
+from heapwatch_alerts.levels import ids
+from heapwatch_alerts.model import Evidence, Finding
+from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
+from heapwatch_alerts.scope import Row, Scope, among, label, total
+from heapwatch_alerts.wording import percent, size
+
+_PROMOTED, _ALLOCATED = "AllocStat.promoted_bytes", "AllocStat.allocated_bytes"
+_THRESHOLD, _DESIRED = "TenuringThreshold.threshold", "TenuringThreshold.desired_survivor_bytes"
+_AGES, _EARLIER_AGES = "TenuringDistribution.size_bytes", "TenuringDistribution.previous_size_bytes"
+_USED, _CAPACITY = "GenerationStat.live_bytes", "GenerationStat.capacity_bytes"
+_IS_SURVIVOR = f"{label('generation')} = 'survivor'"
+_HOTSPOT_MAX_AGE = 15
+
+
+def _mean(metric: str, condition: str = "true") -> str:
+    return f"sum({total(metric, condition)}) / sum({total(metric, condition, 'count')})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrematurePromotion(Rule):
+    runtimes = ("jvm",)
+    every_seconds = 60
+
+    # Of the bytes allocated. Below it, larger survivor spaces would gain little.
+    promoted_share: float = 0.05
+    collapsed_threshold: float = 2.5
+    least_collections: int = 5
+    window_seconds: float = 600
+    hold_seconds: float = 60
+    keep_seconds: float = 300
+
+    def lacks(self, run: Run) -> str | None:
+        if not run.has(_PROMOTED, _AGES):
+            return (
+                "promotion was not reported: log with -Xlog:gc*,gc+age=trace (ZGC and Shenandoah have none)"
+            )
+        if max(run.samples.get(metric, 0) for metric in (_PROMOTED, _THRESHOLD)) < 2 * self.least_collections:
+            return f"it needs {2 * self.least_collections} young collections"
+        return None
+
+    def evaluate(self, scope: Scope) -> Iterator[Finding]:
+        metrics = [_PROMOTED, _ALLOCATED, _THRESHOLD, _DESIRED, "TenuringThreshold.max_threshold"]
+        suspects = scope.select(
+            f"""SELECT process_id, service, sum({total(_ALLOCATED)}) AS allocated_bytes,
+                sum({total(_PROMOTED)}) AS promoted_bytes, {_mean(_THRESHOLD)} AS threshold,
+                coalesce(sum({total(_THRESHOLD, column="count")}), sum({total(_PROMOTED, column="count")}))
+                    AS collections,
+                max({total(metrics[4], column="max")}) AS max_threshold, {_mean(_DESIRED)} AS desired_bytes
+            FROM {scope.closing_rows(metrics, self.window_seconds)} GROUP BY process_id, service
+            HAVING collections >= {self.least_collections} AND allocated_bytes > 0 AND coalesce(
+                promoted_bytes >= {self.promoted_share} * allocated_bytes,
+                threshold <= {self.collapsed_threshold})"""
+        )
+        if not suspects:
+            return
+        spaces, survival = self._spaces(scope, ids(suspects)), self._survival(scope, ids(suspects))
+        for row in suspects:
+            row |= spaces.get(row["process_id"], {})
+            if self._is_premature(row):
+                yield self._finding(row, survival.get(row["process_id"], {}))
+
+    def _spaces(self, scope: Scope, process_ids: list[int]) -> dict[int, Row]:
+        metrics = [_USED, _CAPACITY, _AGES, FLOORS, "HeapFloor.max_bytes"]
+        halfway = "last_time_ns < (first_ns + to_ns) / 2"
+        rows = scope.select(
+            f"""SELECT process_id, {_mean(_USED, _IS_SURVIVOR)} AS survivor_used_bytes,
+                {_mean(_CAPACITY, _IS_SURVIVOR)} AS survivor_bytes,
+                {_mean(_AGES, f"{label('age')} = '1'")} AS first_age_bytes,
+                min({total(FLOORS, IS_LIVE, "min")}) AS live_bytes,
+                max({total("HeapFloor.max_bytes", column="max")}) AS max_heap_bytes,
+                arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}')
+                    - arg_min(last, last_time_ns) FILTER (metric = '{FLOORS}') AS growth_bytes,
+                arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}' AND {IS_LIVE})
+                    / max({total(FLOORS, halfway, "max")}) AS kept_share
+            FROM (SELECT *, min(last_time_ns) OVER (PARTITION BY process_id) AS first_ns
+                FROM {scope.closing_rows(metrics, self.window_seconds)} WHERE {among("process_id", process_ids)})
+            GROUP BY process_id"""
+        )
+        return {row["process_id"]: row for row in rows}
+
+    def _survival(self, scope: Scope, process_ids: list[int]) -> dict[int, dict[int, float]]:
+        """The share of each age's bytes that survived from the age before."""
+        rows = scope.select(
+            f"""SELECT process_id, {label("age")}::INTEGER AS age,
+                sum({total(_AGES)}) / sum({total(_EARLIER_AGES)}) AS share
+            FROM {scope.closing_rows([_AGES, _EARLIER_AGES], self.window_seconds)}
+            WHERE {among("process_id", process_ids)} AND {label("paired")} = 'true'
+            GROUP BY ALL HAVING sum({total(_EARLIER_AGES)}) > 0 ORDER BY ALL"""
+        )
+        survival: dict[int, dict[int, float]] = {}
+        for row in rows:
+            survival.setdefault(row["process_id"], {})[row["age"]] = row["share"]
+        return survival
+
+    def _is_premature(self, row: Row) -> bool:
+        is_collapsed = row["threshold"] is not None and row["threshold"] <= self.collapsed_threshold
+        used_bytes, room_bytes = row.get("survivor_used_bytes"), row.get("survivor_bytes")
+        # G1 gives its survivor space as many regions as it fills, so only without an age table is this a sign.
+        overflows = (
+            not row.get("first_age_bytes") and used_bytes and room_bytes and used_bytes >= 0.9 * room_bytes
+        )
+        if row["promoted_bytes"] is None:
+            # What the age table held at a threshold of one is the least that was promoted.
+            row["promoted_bytes"] = (row.get("first_age_bytes") or 0) * row["collections"]
+        # What stays live would be promoted at any age: that is a leak or a cache, and no fault of the sizes.
+        stays_live = (row.get("kept_share") or 0) >= 0.95 and row["growth_bytes"] >= row["promoted_bytes"] / 2
+        is_much = row["promoted_bytes"] >= self.promoted_share * row["allocated_bytes"]
+        return bool((is_collapsed or overflows) and is_much and not stays_live)
+
+    def _finding(self, row: Row, survival: dict[int, float]) -> Finding:
+        share = min(row["promoted_bytes"] / row["allocated_bytes"], 1)
+        each_bytes = row["promoted_bytes"] / row["collections"]
+        summary = f"{percent(share)} of what is allocated is promoted, {size(each_bytes)} a young collection"
+        if row["max_threshold"] is not None and row["max_threshold"] <= self.collapsed_threshold:
+            summary += f", because -XX:MaxTenuringThreshold is {row['max_threshold']}."
+        elif row["threshold"] is not None and row["threshold"] <= self.collapsed_threshold:
+            summary += f": the survivor space overflows, and the tenuring threshold is down to {row['threshold']:.0f}."
+        else:
+            summary += ": the survivor space overflows."
+        flags = _flags(row, each_bytes)
+        evidence: Evidence = {
+            "promoted_share": share,
+            "promoted_bytes": row["promoted_bytes"],
+            "collections": row["collections"],
+            "threshold": row["threshold"],
+            "desired_survivor_bytes": row["desired_bytes"],
+            "first_age_bytes": row.get("first_age_bytes"),
+            "flags": flags,
+        }
+        evidence |= {f"age_{age}_survival_share": each for age, each in survival.items()}
+        advice = f"Give these objects room to die young: {flags}"
+        return self.finding(row, "warning", summary, evidence, advice, share)
+
+
+def _flags(row: Row, promoted_bytes: float) -> str:
+    """A survivor space that holds the data in flight, and an eden that gives it twice as long to die."""
+    surviving_bytes = promoted_bytes + (row.get("first_age_bytes") or row.get("survivor_used_bytes") or 0)
+    # An overflow hides how much is in flight. It is at least what survives, and at most all that is live.
+    in_flight_bytes = min(max(row.get("live_bytes") or 0, 2 * surviving_bytes), 4 * surviving_bytes)
+    survivor_mib = math.ceil(in_flight_bytes / MEBIBYTE) + 1
+    eden_mib = row["allocated_bytes"] / row["collections"] / MEBIBYTE
+    ratio = max(math.ceil(2 * eden_mib / survivor_mib), 2)
+    young_mib = survivor_mib * (ratio + 2)
+    flags = [f"-Xmn{young_mib}m"]
+    if row.get("max_heap_bytes"):
+        # The old generation keeps its size.
+        flags.insert(0, f"-Xmx{math.ceil(row['max_heap_bytes'] / MEBIBYTE - eden_mib) + young_mib}m")
+    flags += [f"-XX:SurvivorRatio={ratio}", "-XX:TargetSurvivorRatio=90"]
+    flags.append(f"-XX:MaxTenuringThreshold={_HOTSPOT_MAX_AGE}")
+    if not row.get("first_age_bytes"):
+        # Parallel, which prints no age table, would size the spaces and the threshold by itself.
+        flags += ["-XX:-UseAdaptiveSizePolicy", f"-XX:InitialTenuringThreshold={_HOTSPOT_MAX_AGE}"]
+    return " ".join(flags)
