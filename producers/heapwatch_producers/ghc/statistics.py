@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from heapwatch_core.clock import MILLISECOND_NS
 from heapwatch_producers.ghc import generation_table, summary
 from heapwatch_producers.ghc.generation_table import Table
 from heapwatch_producers.ghc.names import NONMOVING_SYNC
 from heapwatch_producers.ghc.numbers import COUNT, SECONDS, nanoseconds, resolution_ns
 from heapwatch_producers.ghc.summary import Figures, Stamp
 from heapwatch_producers.reading.reader import Origin, Output
-from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import (
     AllocStat,
     Event,
@@ -18,7 +16,6 @@ from heapwatch_schemas.events import (
     GenerationStat,
     HeapFloor,
     ProcessInfo,
-    Skipped,
 )
 
 COLUMN_HEADING = r"Alloc +Copied +Live "
@@ -43,12 +40,8 @@ _GENERATIONS_FLAG = re.compile(r"[ ']-G(\d\d?)\b")
 _MAX_RECORD_CHARACTERS = 2000
 
 _DAMAGED = "damaged line of GHC statistics"
+_DAMAGED_TABLE = "damaged GHC generation table"
 _ROUNDING_ADVICE = "+RTS -S rounds pauses to the millisecond, so most read 0: an eventlog has them exactly"
-
-# Two runs of a program begin with the same figures, and a source is known by its text up to its first event.
-# So events wait until the times have had a chance to differ.
-_HOLD_EVENTS = 500
-_HOLD_UPTIME_NS = 250 * MILLISECOND_NS
 
 
 class _Run:
@@ -70,7 +63,6 @@ class StatisticsReader:
         self._runs = 0
         self._oldest_generation = 1
         self._table: Table | None = None
-        self._held: list[Event] | None = []
         self._readers = {
             "collection": self._read_collection,
             "heading": self._read_heading,
@@ -93,36 +85,20 @@ class StatisticsReader:
                 self._run.collections and not self._run.has_ended and (last := _CLOSING_LINE.fullmatch(line))
             ):
                 self._run.allocated_bytes += int(last[1])
-                self._emit(offset, AllocStat(*self._run.stamp(offset), int(last[1])))
+                self._emit(AllocStat(*self._run.stamp(offset), int(last[1])))
 
     def finish(self, position: int) -> None:
         if not self._run.has_ended:
             self._run.has_ended = True
-            self._emit(position, *self._summary_events(position))
-        self._release(position)
+            self._emit(*self._summary_events(position))
 
-    def _emit(self, position: int, *events: Event) -> None:
-        if any(type(value) is int and not 0 <= value <= MAX_VALUE for event in events for value in event[3:]):
-            events = (Skipped(position, None, "none", _DAMAGED, 1),)
-        if self._held is None:
-            for event in events:
-                self._output.emit(event)
-            return
-        self._held += events
-        if len(self._held) >= _HOLD_EVENTS or (self._run.uptime_ns or 0) >= _HOLD_UPTIME_NS:
-            self._release(position)
-
-    def _skip(self, position: int, reason: str = _DAMAGED) -> None:
-        self._emit(position, Skipped(position, None, "none", reason, 1))
-
-    def _release(self, position: int) -> None:
-        if self._held:
-            for event in self._held:
-                self._output.emit(event._replace(position=position))
-            self._held = None
+    def _emit(self, *events: Event) -> None:
+        for event in events:
+            self._output.emit(event)
 
     def _current_run(self, position: int, *, is_another: bool = False) -> _Run:
         if is_another or self._run.has_ended:
+            # Events at one position share their process.
             self.finish(position - 1)
             self._runs += 1
             self._run = _Run()
@@ -141,7 +117,7 @@ class StatisticsReader:
     def _read_collection(self, position: int, line: str) -> None:
         found = _COLLECTION.search(line)
         if not found:
-            self._skip(position)
+            self._output.skip(position, _DAMAGED)
             return
         allocated_bytes, copied_bytes, live_bytes, generation = map(int, found.group(1, 2, 3, 6))
         pause, uptime_ns = found[4], nanoseconds(found[5])
@@ -155,7 +131,6 @@ class StatisticsReader:
         stamp, times = run.stamp(position), (nanoseconds(pause), resolution_ns(pause))
         self._output.advice = _ROUNDING_ADVICE
         self._emit(
-            position,
             GcPause(*stamp, *times, kind, heap_after_bytes=live_bytes, generation=generation),
             AllocStat(*stamp, allocated_bytes, gc_count=1, copied_bytes=copied_bytes),
             *([HeapFloor(*stamp, live_bytes, None, "live")] if kind == "full" else []),
@@ -164,17 +139,17 @@ class StatisticsReader:
     def _read_sync(self, position: int, line: str) -> None:
         if self._run.collections and not self._run.has_ended and (found := _SYNC.search(line)):
             times = nanoseconds(found[1]), resolution_ns(found[1])
-            self._emit(position, GcPause(*self._run.stamp(position), *times, "phase", NONMOVING_SYNC))
+            self._emit(GcPause(*self._run.stamp(position), *times, "phase", NONMOVING_SYNC))
 
     def _begin_table(self, position: int, line: str) -> None:
         if self._table:
-            self._skip(position, "damaged GHC generation table")
+            self._output.skip(position, _DAMAGED_TABLE)
         self._table = Table(line)
 
     def _end_table(self, position: int, table: Table) -> None:
         self._table = None
         if not table.adds_up:
-            self._skip(position, "damaged GHC generation table")
+            self._output.skip(position, _DAMAGED_TABLE)
             return
         run = self._current_run(position)
         run.tables += 1
@@ -192,14 +167,14 @@ class StatisticsReader:
             )
             for row in table.rows
         )
-        self._emit(position, *rows)
+        self._emit(*rows)
 
     def _read_summary(self, position: int, line: str) -> None:
         if found := summary.figures_in(line):
             is_another = summary.begins_another(line, found, self._run.figures)
             self._current_run(position, is_another=is_another).figures |= found
         elif "SPARKS: " in line or "<<ghc: " in line:
-            self._skip(position)
+            self._output.skip(position, _DAMAGED)
         if summary.is_last_line(line, self._run.figures):
             self.finish(position)
 

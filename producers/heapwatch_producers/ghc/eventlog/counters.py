@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from operator import sub
 
-from heapwatch_producers.ghc.eventlog.log import DAMAGED, GLOBAL, Log, next_report_ns
+from heapwatch_producers.ghc.eventlog.log import GLOBAL, Log, next_report_ns
 from heapwatch_producers.ghc.eventlog.records import Handler
-from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import AllocStat, SparkStat
 
 _SPARK_COUNTERS, _HEAP_ALLOCATED = 34, 49
@@ -84,34 +83,30 @@ class Counters:
         log = self._log
         self._allocation[log.capability].read(position, uptime_ns, totals, log.is_in_tail)
 
-    def _increments(self, position: int, before: Totals | None, now: Totals) -> Totals | None:
-        increments = tuple(map(sub, now, before)) if before else now
-        if min(increments) >= 0 and max(increments) <= MAX_VALUE:
-            return increments
-        self._log.output.skip(position, DAMAGED)
-        return None
-
     def _report_sparks(
         self, position: int, uptime_ns: int, capability: int, before: Totals | None, now: Totals
     ) -> None:
         # The last figure is the size of the pool: a level, which may fall.
-        if increments := self._increments(position, before and (*before[:-1], 0), now):
-            created, dud, overflowed, converted, gcd, fizzled, remaining = increments
-            outcomes = created, converted, dud, overflowed, gcd, fizzled, None, remaining
-            log = self._log
-            log.emit(SparkStat(position, log.epoch_ns + uptime_ns, log.clock, *outcomes, capability))
+        increments = _increments(before and (*before[:-1], 0), now)
+        created, dud, overflowed, converted, gcd, fizzled, remaining = increments
+        outcomes = created, converted, dud, overflowed, gcd, fizzled, None, remaining
+        log = self._log
+        log.emit(SparkStat(position, log.epoch_ns + uptime_ns, log.clock, *outcomes, capability))
 
     def _report_allocation(
         self, position: int, uptime_ns: int, capability: int, before: Totals | None, now: Totals
     ) -> None:
-        if increments := self._increments(position, before, now):
-            log = self._log
-            log.emit(AllocStat(position, log.epoch_ns + uptime_ns, log.clock, increments[0]))
+        log = self._log
+        log.emit(AllocStat(position, log.epoch_ns + uptime_ns, log.clock, *_increments(before, now)))
 
     def _report_copying(
         self, position: int, uptime_ns: int, capability: int, before: Totals | None, now: Totals
     ) -> None:
-        if increments := self._increments(position, before, now):
-            log, (gc_count, copied_bytes) = self._log, increments
-            time = log.epoch_ns + uptime_ns
-            log.emit(AllocStat(position, time, log.clock, gc_count=gc_count, copied_bytes=copied_bytes))
+        log, (gc_count, copied_bytes) = self._log, _increments(before, now)
+        log.emit(
+            AllocStat(position, log.epoch_ns + uptime_ns, log.clock, None, None, None, gc_count, copied_bytes)
+        )
+
+
+def _increments(before: Totals | None, now: Totals) -> Totals:
+    return tuple(map(sub, now, before)) if before else now

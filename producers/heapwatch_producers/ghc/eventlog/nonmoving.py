@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-from heapwatch_producers.ghc.eventlog.log import DAMAGED, Log
+from heapwatch_producers.ghc.eventlog.log import Log
 from heapwatch_producers.ghc.eventlog.records import Handler
 from heapwatch_producers.ghc.names import NONMOVING_SYNC
-from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import GcCycle, GcPause, GenerationStat
 
 _MARK_BEGIN, _SYNC_BEGIN, _SYNC_END, _SWEEP_END, _ALLOCATOR_CENSUS = 200, 202, 203, 205, 207
@@ -40,7 +39,7 @@ class NonMoving:
         log, uptime_ns, live_bytes = self._log, self._census_ns, self._live_bytes
         # The segments that are being filled are not counted, but their live blocks are.
         capacity_bytes = max(self._segments * _SEGMENT_BYTES, live_bytes)
-        if uptime_ns is not None and self._is_sound(position, capacity_bytes):
+        if uptime_ns is not None:
             stamp = position, log.epoch_ns + uptime_ns, log.clock
             log.emit(GenerationStat(*stamp, uptime_ns, "non-moving", live_bytes, None, capacity_bytes))
         self._census_ns = None
@@ -56,13 +55,13 @@ class NonMoving:
 
     def _end_sync(self, position: int, uptime_ns: int) -> None:
         log, start_ns, self._sync_start_ns = self._log, self._sync_start_ns, None
-        if start_ns is not None and self._is_sound(position, uptime_ns - start_ns):
+        if start_ns is not None:
             stamp = position, log.epoch_ns + uptime_ns, log.clock
             log.emit(GcPause(*stamp, uptime_ns - start_ns, 1, "phase", NONMOVING_SYNC))
 
     def _end_sweep(self, position: int, uptime_ns: int) -> None:
         log, start_ns, self._cycle_start_ns = self._log, self._cycle_start_ns, None
-        if start_ns is not None and self._is_sound(position, uptime_ns - start_ns):
+        if start_ns is not None:
             log.emit(
                 GcCycle(position, log.epoch_ns + uptime_ns, log.clock, uptime_ns - start_ns, "non-moving")
             )
@@ -74,8 +73,3 @@ class NonMoving:
             self._census_ns, self._live_bytes, self._segments = uptime_ns, 0, 0
         self._live_bytes += live_blocks * (1 << block_size if self._is_logarithmic else block_size)
         self._segments += active + filled
-
-    def _is_sound(self, position: int, value: int) -> bool:
-        if not 0 <= value <= MAX_VALUE:
-            self._log.output.skip(position, DAMAGED)
-        return 0 <= value <= MAX_VALUE

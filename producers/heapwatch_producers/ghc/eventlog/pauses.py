@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from heapwatch_producers.ghc.eventlog.counters import Counters
 from heapwatch_producers.ghc.eventlog.log import DAMAGED, Log, next_report_ns
 from heapwatch_producers.ghc.eventlog.records import Handler
-from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import GcPause, GenerationStat, HeapFloor, Stall
 
 _GC_START, _GC_END, _REQUEST_SEQUENTIAL_GC, _REQUEST_PARALLEL_GC = 9, 10, 11, 12
@@ -60,10 +59,7 @@ class _Pauses:
         self, position: int, collection: _Collection, end_ns: int, kind: str, generation: int | None
     ) -> None:
         log, start_ns, requested_ns = self._log, collection.start_ns, collection.requested_ns
-        if not 0 <= end_ns - start_ns <= MAX_VALUE:
-            log.output.skip(position, DAMAGED)
-            return
-        if requested_ns is not None and 0 <= start_ns - requested_ns <= MAX_VALUE:
+        if requested_ns is not None and requested_ns <= start_ns:
             wait_ns = start_ns - requested_ns
             log.emit(Stall(position, log.epoch_ns + start_ns, log.clock, wait_ns, "synchronise", "GC"))
         time, duration_ns, live_bytes = log.epoch_ns + end_ns, end_ns - start_ns, collection.live_bytes
@@ -115,8 +111,7 @@ class Pauses(_Pauses):
     def _statistics(
         self, position: int, uptime_ns: int, generation: int, copied: int, slop: int, fragmentation: int
     ) -> None:
-        collection = self._open.get(self._log.capability)
-        if collection and max(copied, slop, fragmentation) <= MAX_VALUE:
+        if collection := self._open.get(self._log.capability):
             collection.statistics = generation, slop, fragmentation
             self._counters.count_collection(position, uptime_ns, copied)
         else:
@@ -127,11 +122,11 @@ class Pauses(_Pauses):
             collection.end_ns = uptime_ns
 
     def _live(self, position: int, uptime_ns: int, live_bytes: int) -> None:
-        if (collection := self._open.get(self._log.capability)) and live_bytes <= MAX_VALUE:
+        if collection := self._open.get(self._log.capability):
             collection.live_bytes = live_bytes
 
     def _heap_size(self, position: int, uptime_ns: int, heap_bytes: int) -> None:
-        if (collection := self._open.get(self._log.capability)) and heap_bytes <= MAX_VALUE:
+        if collection := self._open.get(self._log.capability):
             collection.heap_bytes = heap_bytes
             if self._heap_size_comes_last:
                 self._settle(position, self._log.capability, is_whole=True)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol
 
 from heapwatch_producers.ghc.eventlog.header import MAGIC, VARIABLE_SIZE
 
-_RUN_THREAD, _STOP_THREAD, _BLOCK_MARKER, _END_OF_DATA = 1, 2, 18, 0xFFFF
+_RUN_THREAD, _STOP_THREAD, _BLOCK_MARKER = 1, 2, 18
+_END_MARKER = b"\xff\xff"
 _TAG_BYTES, _PREFIX_BYTES = 2, 10
 _TIME = struct.Struct(">Q")
-_MAX_TIME_NS = 1 << 60
 _NEVER = 1 << 62
 
 # The runtime writes each capability's buffer, of this size, as one block.
@@ -60,7 +60,7 @@ class Records:
         self._listener = listener
         handlers = {**handlers, _BLOCK_MARKER: Handler(self._begin_block, "I8xH")}
         self._layouts = {tag: _layout(size, handlers.get(tag)) for tag, size in payload_bytes.items()}
-        self._layouts.pop(_END_OF_DATA, None)
+        self._layouts.pop(int.from_bytes(_END_MARKER), None)
         self._skip = _skipper({tag: size for tag, (size, _, call) in self._layouts.items() if not call}).match
         self._block_end = 0
         self._tail = _NEVER
@@ -108,9 +108,7 @@ class Records:
                 return at
             if call:
                 fields = unpack(data, at + _TAG_BYTES)
-                if fields[0] > _MAX_TIME_NS:
-                    self._listener.damaged(offset + end)
-                elif size:
+                if size:
                     call(offset + end, *fields)
                 else:
                     call(offset + end, fields[0], data[at + _PREFIX_BYTES + 2 : end])
@@ -123,11 +121,12 @@ class Records:
         """What stands at `at` is no declared type of record."""
         position, self._tail = offset + at + _TAG_BYTES, _NEVER
         self._is_lost = True
-        if data.startswith(b"\xff\xff", at) and position > self._block_end:
-            self._has_ended = True
-            self._listener.end_data(position)
-        elif not data.startswith(MAGIC[:_TAG_BYTES], at) or position <= self._block_end:
+        tag = data[at : at + _TAG_BYTES]
+        self._has_ended = position > self._block_end and tag in (_END_MARKER, MAGIC[:_TAG_BYTES])
+        if not self._has_ended:
             self._listener.damaged(position)
+        elif tag == _END_MARKER:
+            self._listener.end_data(position)
         return at
 
     def _begin_block(self, position: int, time_ns: int, size_bytes: int, capability: int) -> None:

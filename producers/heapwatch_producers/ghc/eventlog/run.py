@@ -118,5 +118,5 @@ class Run:
     def _describe(self, position: int) -> None:
         log, uptime_ns, self._undescribed_at_ns = self._log, self._undescribed_at_ns, None
         if uptime_ns is not None:
-            facts = self._version, None, log.max_heap_bytes, self._capabilities, min(uptime_ns, MAX_VALUE)
+            facts = self._version, None, log.max_heap_bytes, self._capabilities, uptime_ns
             log.emit(ProcessInfo(position, log.epoch_ns + uptime_ns, log.clock, *facts))
