@@ -225,9 +225,7 @@ def main(data_dir: Path, processes: int, hours: float, seed: int) -> None:
         build(history, GeneratedFleet(processes, seed), hours, time.time_ns())
         rows = history.query("SELECT count(*) AS rows FROM windows")[0]["rows"]
     size = path.stat().st_size
-    print(
-        f"{rows:,} rows in {size / 1e6:,.0f} MB: {size / rows:.1f} bytes a row, {size / processes:,.0f} a process"
-    )
+    print(f"{rows:,} rows in {size / 1e6:,.0f} MB: {size / processes / 1e6:.2f} MB a process")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def upper_bound(bucket: int) -> float:
 
 
 def quantile(buckets: Sequence[int], counts: Sequence[int], share: float, least: int, greatest: int) -> int:
-    """The nearest-rank quantile of a non-empty histogram, within 1.1%; the extremes are exact."""
+    """The nearest-rank quantile of a non-empty histogram, within 1.1% before it is rounded."""
     total = sum(counts)
     rank = math.ceil(round(share * total, 6))
     if rank >= total:

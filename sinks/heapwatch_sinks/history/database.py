@@ -61,9 +61,12 @@ class Database:
             raise self._explained(error) from error
         except (duckdb.IOException, duckdb.SerializationException, duckdb.TransactionException) as error:
             raise self._explained(error) from error
-        except duckdb.InterruptException as error:
+        except duckdb.Error as error:
             if self._is_closed:
                 raise UnavailableError("the history is closed") from error
+            # A failed checksum has no class of its own.
+            if type(error) is duckdb.Error and str(error).startswith("Corrupt"):
+                raise self._explained(error) from error
             raise
         finally:
             with self._changed:

@@ -58,7 +58,8 @@ class Upkeep:
             SELECT process_id, metric, max(last_time_ns) AS last_time_ns FROM windows
             WHERE {is_info} AND process_id IN (SELECT id FROM processes) GROUP BY ALL"""
         ]
-        for tier in TIERS:
+        # Fresh rows have yet to join the totals.
+        for tier in TIERS[1:]:
             statements += [
                 f"DELETE FROM {OF_SERVICES.table(tier)} WHERE start_ns < {until_ns}",
                 f"DELETE FROM {OF_PROCESSES.table(tier)} WHERE start_ns < {until_ns} AND NOT {is_info}",
