@@ -1,0 +1,1 @@
+"""Figures by service, for Prometheus and OpenTelemetry."""
