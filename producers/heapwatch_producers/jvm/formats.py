@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from heapwatch_producers.jvm.hsperfdata import reader as hsperfdata
+from heapwatch_producers.jvm.jfr import reader as jfr
 from heapwatch_producers.jvm.logs import legacy, unified
 from heapwatch_producers.jvm.logs.reader import GcLogReader
 from heapwatch_producers.reading.reader import Format, TextFormat
@@ -9,4 +11,7 @@ from heapwatch_producers.reading.reader import Format, TextFormat
 FORMATS: list[Format] = [
     TextFormat("unified GC log", "jvm", unified.SIGNATURE, partial(GcLogReader, "unified")),
     TextFormat("legacy GC log", "jvm", legacy.SIGNATURE, partial(GcLogReader, "legacy")),
+    jfr.FORMAT,
+    jfr.REPOSITORY_FORMAT,
+    hsperfdata.FORMAT,
 ]

@@ -1,0 +1,1 @@
+"""Finds the JVMs that run on this host, and the channels that each one offers."""

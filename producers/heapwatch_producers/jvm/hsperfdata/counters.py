@@ -1,0 +1,78 @@
+"""The layout of an hsperfdata file: a prologue, then named entries that keep their place."""
+
+import re
+import struct
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from heapwatch_producers.reading.reader import UnreadableError
+
+MAGIC = b"\xca\xfe\xc0\xc0"
+PROLOGUE_BYTES = 32
+# The most that -XX:PerfDataMemorySize accepts. The default is 32 KB.
+MAX_BYTES = 2 << 20
+
+_PREFIXES = ("sun.gc.", "sun.os.hrt.", "sun.rt.createVm")
+_WORK = re.compile(r"sun\.gc\.collector\.\d\.(?:invocations|lastExitTime)")
+_PROPERTIES = {"sun.rt.javaCommand", "java.rt.vmArgs", "java.property.java.vm.version"}
+
+
+class Prologue(NamedTuple):
+    byte_order: str
+    is_ready: bool
+    used_bytes: int
+    first_entry: int
+    entries: int
+
+    @classmethod
+    def read(cls, data: bytes) -> "Prologue":
+        """Raises ValueError for what is no prologue, or not one yet."""
+        if len(data) < PROLOGUE_BYTES or not data.startswith(MAGIC):
+            raise ValueError("no prologue")
+        if data[5] != 2:
+            raise UnreadableError(f"hsperfdata format {data[5]}.{data[6]} is not read, only 2")
+        byte_order = "<" if data[4] else ">"
+        used_bytes, first_entry, entries = struct.unpack_from(byte_order + "I12xII", data, 8)
+        if not PROLOGUE_BYTES <= first_entry <= used_bytes <= MAX_BYTES:
+            raise ValueError("out of range")
+        return cls(byte_order, bool(data[7]), used_bytes, first_entry, entries)
+
+
+class Counters:
+    """Finds the counters once, so that each later reading is one unpacking.
+
+    Raises ValueError for damaged entries. `texts` has the strings as they were at first.
+    """
+
+    def __init__(self, prologue: Prologue, data: bytes) -> None:
+        self.prologue = prologue
+        self.texts: dict[str, str] = {}
+        self._offsets: dict[str, int] = {}
+        entry = struct.Struct(prologue.byte_order + "IIIc3xI")
+        offset = prologue.first_entry
+        for _ in range(prologue.entries):
+            if offset + entry.size > len(data):
+                raise ValueError("cut short")
+            length, name_at, elements, kind, value_at = entry.unpack_from(data, offset)
+            whole = data[offset : offset + length]
+            if not entry.size <= name_at <= value_at < length == len(whole):
+                raise ValueError("not an entry")
+            name = whole[name_at:value_at].partition(b"\0")[0].decode("latin-1")
+            if name.startswith(_PREFIXES) or name in _PROPERTIES:
+                if kind == b"B":
+                    self.texts[name] = whole[value_at:].partition(b"\0")[0].decode(errors="replace")
+                elif kind == b"J" and not elements and value_at + 8 <= length:
+                    self._offsets.setdefault(name, offset + value_at)
+            offset += length
+        self._unpack = self._unpacker(self._offsets.values())
+        self.work_done = self._unpacker(at for name, at in self._offsets.items() if _WORK.fullmatch(name))
+
+    def _unpacker(self, offsets: Iterable[int]) -> Callable[[bytes], tuple[int, ...]]:
+        layout, read_through = self.prologue.byte_order, 0
+        for offset in offsets:
+            layout += f"{offset - read_through}xq"
+            read_through = offset + 8
+        return struct.Struct(layout).unpack_from
+
+    def numbers(self, data: bytes) -> dict[str, int]:
+        return dict(zip(self._offsets, self._unpack(data), strict=True))

@@ -1,0 +1,1 @@
+"""JDK Flight Recorder: finished recordings, and the repository of a running JVM."""

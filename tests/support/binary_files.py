@@ -1,0 +1,29 @@
+"""Feeds a binary file to the readers in pieces."""
+
+from itertools import pairwise
+
+from heapwatch_producers.reading.stream import Stream
+from heapwatch_schemas.envelope import MAX_VALUE, Process
+
+
+def read_batches(data, cuts=()):
+    stream = Stream(
+        lambda content_id, runtime, origin: Process(content_id, runtime, origin.service, "", "", {})
+    )
+    bounds = [0, *sorted(cuts), len(data)]
+    batches = [batch for start, end in pairwise(bounds) for batch in stream.feed(data[start:end])]
+    return batches + stream.finish()
+
+
+def read_events(data, cuts=()):
+    return [event for batch in read_batches(data, cuts) for event in batch.events]
+
+
+def assert_sendable(batches):
+    for batch in batches:
+        for event in batch.events:
+            assert batch.after < event.position <= batch.through
+            assert event.time is None or 0 <= event.time < 2**63
+            for name, value in event._asdict().items():
+                if isinstance(value, int) and name not in ("position", "time", "sample_id"):
+                    assert 0 <= value <= MAX_VALUE, event
