@@ -1,30 +1,59 @@
-from typing import Any
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from heapwatch import flags
 
+if TYPE_CHECKING:
+    from heapwatch.settings import Settings
+
 
 @click.command("up")
+@click.option("--demo", is_flag=True, help="Replay a small fleet, into a temporary history.")
 @flags.watch
 @flags.discover
 @flags.data_dir
 @flags.listen
 @flags.config
-def command(**given: Any) -> None:
+def command(demo: bool, **given: Any) -> None:
     """Run the whole product on this machine: readers, history, rules and page, with no broker."""
-    from heapwatch.local_intake import LocalIntake
+    from tempfile import TemporaryDirectory
+
+    from heapwatch.demo.isolation import demo_settings
     from heapwatch.settings import load_settings
+
+    settings = load_settings(given)
+    if not demo:
+        _run(settings, is_demo=False)
+        return
+    with TemporaryDirectory(prefix="heapwatch-demo-") as scratch:
+        data_dir = settings.data_dir if given["data_dir"] else Path(scratch)
+        _run(demo_settings(settings, data_dir, given), is_demo=True)
+
+
+def _run(settings: "Settings", *, is_demo: bool) -> None:
+    from heapwatch.demo.fleet import DemoFleet
+    from heapwatch.demo.isolation import claim_for_demo, refuse_demo_history
+    from heapwatch.local_intake import LocalIntake
     from heapwatch.station import run_station
     from heapwatch_core.tasks import Task
     from heapwatch_producers.live.collector import Collector
     from heapwatch_sinks.history.store import History
 
-    settings = load_settings(given)
-
     def intake(history: History) -> list[Task]:
-        collector = Collector(settings, settings.data_dir / "up")
         deliver = LocalIntake(history, settings.window_ns).deliver
-        return [Task("collect", 1, lambda now_ns: collector.collect(now_ns, deliver))]
+        replayed = []
+        if is_demo:
+            replayed.append(DemoFleet(claim_for_demo(history, settings.data_dir)))
+        else:
+            refuse_demo_history(history, settings.data_dir)
+        collector = Collector(settings, settings.data_dir / "up", replayed)
+        collect = Task("collect", 1, lambda now_ns: collector.collect(now_ns, deliver))
+        if is_demo:
+            # The first page, and the rules' first round, then find the history filled.
+            collect.run(time.time_ns())
+        return [collect]
 
     run_station("up", settings, intake)

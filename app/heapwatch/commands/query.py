@@ -1,0 +1,103 @@
+import sys
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from heapwatch import flags
+from heapwatch_core.errors import HeapwatchError, UnavailableError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from heapwatch.settings import Settings
+
+_MOST_TABLE_ROWS = 1000
+
+
+@click.command("query")
+@click.argument("sql")
+@click.option(
+    "--format", "result_format", type=click.Choice(["table", "csv", "json", "parquet"]), default="table"
+)
+@click.option(
+    "--timeout", type=click.FloatRange(0, 300, min_open=True), default=10, help="Seconds; 10 by default."
+)
+@flags.data_dir
+@click.option("--listen", metavar="HOST:PORT", help="Ask the server at this address.")
+@flags.config
+def command(sql: str, result_format: Any, timeout: float, **given: Any) -> None:
+    """Run one read-only SELECT over the history, whether or not its server is running.
+
+    The views are processes, windows, service_windows and pauses. 'DESCRIBE pauses' lists a view's columns.
+    """
+    from heapwatch.settings import load_settings
+    from heapwatch.sql.results import encoded
+
+    if result_format == "parquet" and sys.stdout.isatty():
+        raise HeapwatchError("Parquet is binary: send it to a file with > FILE")
+    settings = load_settings(given)
+    table = _asked(settings, sql, timeout) if given["listen"] else _answered(settings, sql, timeout)
+    if result_format == "table":
+        _print(table)
+    else:
+        sys.stdout.buffer.write(encoded(table, result_format))
+
+
+def _answered(settings: "Settings", sql: str, seconds: float) -> "pa.Table":
+    from heapwatch.sql.sandbox import run_query
+    from heapwatch_sinks.history.database import HistoryInUseError
+    from heapwatch_sinks.history.store import History
+
+    path = settings.data_dir / "history.duckdb"
+    if not path.exists():
+        try:
+            return _asked(settings, sql, seconds)
+        except UnavailableError as error:
+            raise HeapwatchError(f"there is no history in {settings.data_dir}, and {error}") from error
+    try:
+        history = History(path, read_only=True)
+    except HistoryInUseError:
+        return _asked(settings, sql, seconds)
+    with closing(history), history.cursor() as cursor:
+        return run_query(cursor, sql, seconds)
+
+
+def _asked(settings: "Settings", sql: str, seconds: float) -> "pa.Table":
+    import json
+
+    import pyarrow as pa
+
+    from heapwatch import client
+
+    response = client.post(
+        settings,
+        "/api/v1/query",
+        content=json.dumps({"sql": sql, "format": "arrow", "timeout_seconds": seconds}),
+        headers={"content-type": "application/json"},
+        timeout=seconds + 60,
+    )
+    if response.is_success:
+        return pa.ipc.open_stream(response.content).read_all()
+    is_ours = response.headers.get("content-type") == "application/json"
+    reason = response.json().get("detail") if is_ours else f"{response.status_code} {response.text[:200]}"
+    raise HeapwatchError(" ".join(str(reason).split()))
+
+
+def _print(table: "pa.Table") -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
+    from heapwatch.reports.text import console, inert
+    from heapwatch.sql.results import cell_text, plain_rows
+
+    rows = list(plain_rows(table.slice(0, _MOST_TABLE_ROWS)))
+    shown = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for at, name in enumerate(table.column_names):
+        is_number = any(type(row[at]) in (int, float) for row in rows)
+        shown.add_column(inert(name), justify="right" if is_number else "left", overflow="fold")
+    for row in rows:
+        shown.add_row(*(inert("NULL" if value is None else cell_text(value)) for value in row))
+    console().print(shown)
+    if table.num_rows > len(rows):
+        click.echo(f"the first {len(rows)} of {table.num_rows} rows: --format csv gives all", err=True)

@@ -1,0 +1,1 @@
+"""What the API and `analyze` say of processes, services and sources: plain code over a query function."""
