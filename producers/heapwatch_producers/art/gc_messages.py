@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 from heapwatch_core.clock import MICROSECOND_NS, MILLISECOND_NS, SECOND_NS
-from heapwatch_schemas.envelope import MAX_VALUE
 
 _DURATION = r"\d{1,6}(?:[.,]\d{1,9})?(?:[num]?s)\b"
 _SIZE = r"\d{1,12}(?:[.,]\d{1,3})?(?:[KMG]?B|K)\b"
@@ -23,7 +22,8 @@ _DALVIK = re.compile(
 )
 # Until Android 2.2, every collection stopped the world.
 _EARLY_DALVIK = re.compile(
-    rf"\b(?P<cause>GC(?:_[A-Z_]{{1,40}})?) freed \d+ objects / (?P<bytes>\d{{1,12}}) bytes in (?P<pauses>{_DURATION})",
+    rf"\b(?P<cause>GC(?:_[A-Z_]{{1,40}})?) freed \d+ objects / "
+    rf"(?P<bytes>\d{{1,12}}) bytes in (?P<pauses>{_DURATION})",
     re.ASCII,
 )
 _WAITS = [
@@ -80,7 +80,7 @@ class Wait(NamedTuple):
 
 def _amount(text: str) -> int:
     [(whole, fraction, unit)] = _AMOUNT.findall(text)
-    return min(int(whole + fraction) * _UNITS[unit] // int(10 ** len(fraction)), MAX_VALUE)
+    return int(whole + fraction) * _UNITS[unit] // int(10 ** len(fraction))
 
 
 def _optional_amount(text: str | None) -> int | None:
@@ -101,7 +101,7 @@ def collection_in(line: str) -> Collection | None:
         collector=fields.get("collector") or ("concurrent mark sweep" if pauses_ns[1:] else "mark sweep"),
         pauses_ns=pauses_ns,
         total_ns=_optional_amount(fields.get("total")),
-        freed_bytes=min(sum(freed), MAX_VALUE) if freed else None,
+        freed_bytes=sum(freed) if freed else None,
         live_bytes=_optional_amount(fields.get("live")),
         capacity_bytes=_optional_amount(fields.get("capacity")),
     )

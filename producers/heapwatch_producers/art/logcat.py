@@ -1,4 +1,4 @@
-"""Collections in logcat's output, by app process. They are a biased sample: ART logs only the notable ones."""
+"""Collections in logcat's output, by app process. They are a biased sample: ART logs only notable ones."""
 
 import re
 from dataclasses import dataclass
@@ -36,7 +36,8 @@ _MARKER = re.compile(
     r"|Suspending all threads took|Clamp target GC heap|Start proc "
 )
 _START = re.compile(
-    r"Start proc (?:(?P<pid>\d{1,9}):(?P<app>[\w.:]{1,200})/|(?P<old_app>[\w.:]{1,200}) .*? pid=(?P<old_pid>\d{1,9}))",
+    r"Start proc (?:(?P<pid>\d{1,9}):(?P<app>[\w.:]{1,200})/"
+    r"|(?P<old_app>[\w.:]{1,200}) .*? pid=(?P<old_pid>\d{1,9}))",
     re.ASCII,
 )
 _LONG_HEADER = re.compile(r"(\[ [^\n]* \])\s*\Z")
@@ -101,7 +102,7 @@ class LogcatReader:
             head = long_header[1]
         app = self._app(header_of(head))
         self._output.switch(app.origin)
-        time = time_of(head, getattr(self._output, "written_ns", None), getattr(self._output, "zone", None))
+        time = time_of(head, self._output.written_ns, self._output.zone)
         if time.is_zone_assumed:
             self._output.advice = _ZONE_ADVICE
         return app, (position, time.time_ns, time.clock)
@@ -144,8 +145,9 @@ class LogcatReader:
         if live is not None:
             self._samples += 1
             emit(HeapFloor(*stamp, live, app.max_bytes, "upper_bound" if found.is_young else "live"))
-            sizes = {"capacity_bytes": found.capacity_bytes, "max_bytes": app.max_bytes}
-            emit(GenerationStat(*stamp, self._samples, "heap", live, **sizes))
+            emit(
+                GenerationStat(*stamp, self._samples, "heap", live, None, found.capacity_bytes, app.max_bytes)
+            )
 
 
 def _is_same_name(known: str, seen: str) -> bool:

@@ -92,7 +92,7 @@ class _Trace:
         # With two clocks, the thread's processor time comes first.
         self._record = struct.Struct({1: "<BII", 2: "<HII", 3: f"<HII{record_bytes - 10}x"}[version])
         self.summary.start_us, self.step = start_us, self._records
-        return at + header_bytes
+        return at + int(header_bytes)
 
     def _records(self, at: int) -> int:
         if self.is_streaming and self.unread[at : at + 2] == b"\0\0":
@@ -117,7 +117,7 @@ class _Trace:
         start = at + _ANNOUNCEMENTS[operation].size
         if len(self.unread) < start:
             return at
-        [size] = _ANNOUNCEMENTS[operation].unpack_from(self.unread, at)
+        size: int = _ANNOUNCEMENTS[operation].unpack_from(self.unread, at)[0]
         _check_summary_size(size)
         if len(self.unread) < start + size:
             return at

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from heapwatch_core.clock import MICROSECOND_NS
 from heapwatch_producers.art.call_stacks import Tally
-from heapwatch_schemas.envelope import MAX_LABEL_BYTES, MAX_VALUE
+from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import AllocStat, Clock, Event, MethodStat, MethodTrace, ProcessInfo
 
 _KEY = re.compile(r"^([a-z-]{1,40})=([\w-]{1,40})\r?$", re.MULTILINE | re.ASCII)
@@ -60,8 +60,8 @@ class Summary:
         if (size, objects, collections) != (None, None, None):
             yield AllocStat(*stamp, allocated_bytes=size, allocated_objects=objects, gc_count=collections)
         for method, total in sorted(totals.items(), key=lambda item: -item[1].exclusive_us):
-            exclusive_ns = min(total.exclusive_us * MICROSECOND_NS, MAX_VALUE)
-            inclusive_ns = min(total.inclusive_us * MICROSECOND_NS, MAX_VALUE)
+            exclusive_ns = total.exclusive_us * MICROSECOND_NS
+            inclusive_ns = total.inclusive_us * MICROSECOND_NS
             yield MethodStat(*stamp, 1, self._name(method), exclusive_ns, inclusive_ns, total.calls)
 
     def _name(self, method: int) -> str:
@@ -69,4 +69,4 @@ class Summary:
             return f"unknown method {method:#x}"
         owner, name, signature = self._names[method]
         whole = b"%s.%s %s" % (owner.replace(b"/", b"."), name, signature)
-        return whole[:MAX_LABEL_BYTES].decode(errors="ignore")
+        return whole.decode(errors="replace")

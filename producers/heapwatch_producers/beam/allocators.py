@@ -4,7 +4,7 @@ Terms are plain values here: an atom is a str, a string is bytes, and a map is a
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from heapwatch_schemas.envelope import MAX_VALUE
@@ -14,7 +14,7 @@ Term = Any
 
 KINDS = ("mbcs", "mbcs_pool", "sbcs")
 ALLOCATOR_NAME = re.compile(r"[a-z_]{1,40}_alloc")
-DISABLED_ADVICE = "The node's allocators are off, so it has no carriers to report: start it without +Mea min."
+DISABLED_ADVICE = "The node's allocators are off, so most memory is in no carrier: start it without +Mea min."
 
 _SYSTEM_PARTS = ("atom", "binary", "code", "ets")
 _MAX_INSTANCE = 2**31 - 1
@@ -64,6 +64,12 @@ def instances(term: Term, allocator: str | None = None, number: int | None = Non
         case list() | tuple():
             for item in term:
                 yield from instances(item, allocator)
+
+
+def advice_on(found: Iterable[Instance]) -> str | None:
+    """For a snapshot of all allocators. These few stay on whatever the flags say."""
+    names = {instance.allocator for instance in found if "mbcs" in instance.sections}
+    return DISABLED_ADVICE if names <= {"literal_alloc", "exec_alloc", "temp_alloc"} else None
 
 
 def carrier_stats(instance: Instance, sample: Sample) -> list[Event]:

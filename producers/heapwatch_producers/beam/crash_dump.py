@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 
 from heapwatch_producers.beam.allocators import (
-    DISABLED_ADVICE,
     DamagedTermError,
     Instance,
     Sample,
     Term,
+    advice_on,
     carrier_stats,
     memory_stats,
 )
@@ -118,11 +118,11 @@ class CrashDumpReader:
         try:
             carriers = [event for instance in dump.instances for event in carrier_stats(instance, sample)]
             events += carriers + memory_stats(dump.memory, sample)
-            if dump.instances and is_whole and not carriers:
-                self._output.advice = DISABLED_ADVICE
         except DamagedTermError:
             self._output.skip(position, "damaged crash dump")
-        if not is_whole:
+        if is_whole:
+            self._output.advice = advice_on(dump.instances)
+        else:
             self._output.skip(position, "crash dump cut short")
         for event in [*events, ProcessExit(*sample[:3], dump.exit_reason)]:
             self._output.emit(event)

@@ -100,8 +100,8 @@ class LttngReader:
         figures = {kind: [_within(int(fields[f"{kind}_{name}"])) for name in _FIGURES] for kind in kinds}
         self._output.emit(activity)
         for kind, (carriers, carrier_bytes, blocks, block_bytes) in figures.items():
-            row = (0, allocator, instance, f"{kind}s", carriers, carrier_bytes, blocks, block_bytes)
-            self._output.emit(CarrierStat(*stamp, *row, lone_instance=instance))
+            row = (*stamp, 0, allocator, instance, f"{kind}s", carriers, carrier_bytes, blocks, block_bytes)
+            self._output.emit(CarrierStat(*row, lone_instance=instance))
 
     def _collection(self, name: str, fields: dict[str, str], stamp: _Stamp) -> None:
         _, kind, edge = name.split("_")

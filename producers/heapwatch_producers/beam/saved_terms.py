@@ -22,7 +22,7 @@ _ALLOCATOR = r"(?:temp|sl|std|ll|eheap|ets|fix|literal|exec|binary|driver|test|s
 # Each match begins at a bracket or a keyword, and lies within one line.
 SIGNATURE = re.compile(
     r"[\[{][\[{ ]{0,4}(?:"
-    rf":?{_ALLOCATOR}(?:,|: )[ \d}},]{{0,12}}(?:\[[{{\n]|\n|false)"
+    rf":?'?{_ALLOCATOR}'?(?:,|: )[ \d}},]{{0,12}}(?:\[[{{\n]|\n|false)"
     r"|:?instance, ?\d+, ?(?:\[|\n)"
     r"|time_ns(?:,|:) ?\d{19}"
     r"|(?<=\{\[\{)total, ?\d+\},"
@@ -52,7 +52,7 @@ class _Snapshots:
         for event in events:
             self._output.emit(event)
         lists = _property_lists([term])
-        if not self._in_sample and any(found.get("binary_alloc") == "false" for found in lists):
+        if any(found.get("binary_alloc") == "false" for found in lists):
             self._output.advice = DISABLED_ADVICE
             return True
         return bool(events)
@@ -76,7 +76,7 @@ class _Snapshots:
 
 
 def _property_lists(term: Term, depth: int = 4) -> Iterator[dict[str, Term]]:
-    """The lists near the top of a term, where a time and `erlang:memory()` may stand beside the allocators."""
+    """The lists near the top of a term, where a time and `erlang:memory()` may stand too."""
     if depth and isinstance(term, list | tuple):
         yield properties(term)
         for item in term:

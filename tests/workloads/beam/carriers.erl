@@ -4,7 +4,7 @@
 %%
 %% appends snapshots to FILE. On a running node, call carriers:start(fragmenting).
 -module(carriers).
--export([main/1, start/1, snapshot/0, totals/1]).
+-export([main/1, start/1, snapshot/0, save/1, audit/1]).
 -mode(compile).
 
 -define(ROWS, 120000).
@@ -47,8 +47,42 @@ snapshot() ->
      {memory, erlang:memory()},
      {allocators, [{Name, erlang:system_info({allocator, Name})} || Name <- Allocators]}].
 
-%% The tests' oracle: for each allocator instance and kind,
-%% {Allocator, Instance, Kind, Carriers, CarrierBytes, Blocks, BlockBytes, ForeignBytes}.
+%% One snapshot in each form that people save, and its totals.
+save(Folder) ->
+    Names = erlang:system_info(alloc_util_allocators),
+    All = [{Name, erlang:system_info({allocator, Name})} || Name <- Names],
+    Recon = [{{Name, Number}, Info} || {Name, Instances} <- All, {instance, Number, Info} <- Instances],
+    Forms = [{"printed", io_lib:format("~p.~n", [All])},
+             {"one-line", io_lib:format("{ok, ~0p}", [All])},
+             {"term-each", [io_lib:format("~p.~n", [Each]) || Each <- All]},
+             {"unnamed", [io_lib:format("~p~n", [Instances]) || {_, Instances} <- All]},
+             {"recon", io_lib:format("~p.~n", [{erlang:memory(), Recon}])},
+             {"map", term_to_binary(maps:from_list(All))},
+             {"external", term_to_binary(All)},
+             {"compressed", term_to_binary(All, [compressed])},
+             {"shortened", io_lib:format("~P~n", [All, 30])},
+             {"totals", json(totals(All))}],
+    [ok = file:write_file(filename:join(Folder, Name), Data) || {Name, Data} <- Forms].
+
+%% The tests' oracle. Whenever anybody asks this node about its allocators, appends the totals of
+%% that very answer to FILE as a line of JSON.
+audit(File) ->
+    Tracer = spawn(fun Loop() ->
+        receive
+            {trace, _, return_from, _, Allocators} -> file:write_file(File, json(totals(Allocators)), [append]);
+            _ -> ok
+        end,
+        Loop()
+    end),
+    %% system_info({allocator, _}) hands over to this function.
+    erlang:trace_pattern({erlang, alloc_info, 1}, [{'_', [], [{return_trace}]}], [global]),
+    erlang:trace(all, true, [call, {tracer, Tracer}]).
+
+json(Rows) ->
+    Texts = [io_lib:format("[\"~s\",~b,\"~s\",~b,~b,~b,~b,~b]", tuple_to_list(Row)) || Row <- Rows],
+    ["[", lists:join(",", Texts), "]\n"].
+
+%% {Allocator, Instance, Kind, Carriers, CarrierBytes, Blocks, BlockBytes, ForeignBytes}
 totals(Allocators) ->
     [{Name, Number, Kind, now_of(carriers, Figures), now_of(carriers_size, Figures),
       lists:sum([Count || {_, Count, _} <- blocks(Name, Figures)]),
