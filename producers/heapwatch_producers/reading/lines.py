@@ -1,11 +1,13 @@
 """Turns a growing file's bytes into whole lines of text."""
 
 import io
+import re
 
 import webencodings
 
 # erl_call prints 11 KB a scheduler on one line. Longer lines are an application's, and are cut to this.
 MAX_LINE_CHARACTERS = 16 << 20
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,32}[mK]")
 
 
 class Lines:
@@ -27,7 +29,9 @@ class Lines:
             text += "\n"
         end = text.rfind("\n") + 1
         self._unfinished = text[end : end + MAX_LINE_CHARACTERS]
-        return _cut_long_lines(text[:end])
+        lines = _cut_long_lines(text[:end])
+        # What a terminal or a web page adds to a log that was copied from it.
+        return (_COLOUR.sub("", lines) if "\x1b" in lines else lines).replace("\xa0", " ")
 
 
 def _cut_long_lines(text: str) -> str:

@@ -16,6 +16,11 @@ def base_name(name: str) -> str:
     return _parts(name)["base"]
 
 
+def is_current(name: str) -> bool:
+    """Whether the name is that of the file being written."""
+    return name == base_name(name) or name.endswith(".current")
+
+
 def rotation_date(name: str) -> str:
     """Empty if the name has none. It orders files whose times were changed by compressing them."""
     return _parts(name)["date"] or ""

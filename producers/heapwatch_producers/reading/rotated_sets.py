@@ -8,7 +8,7 @@ from typing import NamedTuple
 from heapwatch_core.clock import SECOND_NS
 from heapwatch_producers.reading.inputs import Input
 from heapwatch_producers.reading.reader import UnreadableError
-from heapwatch_producers.reading.rotated_names import base_name
+from heapwatch_producers.reading.rotated_names import base_name, is_current
 from heapwatch_producers.reading.stream import Stream
 from heapwatch_schemas.envelope import PIPELINE
 from heapwatch_schemas.events import GcPause
@@ -59,13 +59,9 @@ def _chains(family: list[Input]) -> list[list[Input]]:
     without_pauses = [source for span, source in spans if not span]
     # The file that is being written can hold just the end of a collection, or nothing yet.
     if len(chains) == 1:
-        current = [source for source in without_pauses if _is_current(posixpath.basename(source.name))]
+        current = [source for source in without_pauses if is_current(posixpath.basename(source.name))]
         return [chains[0] + current, *([source] for source in without_pauses if source not in current)]
     return chains + [[source] for source in without_pauses]
-
-
-def _is_current(name: str) -> bool:
-    return name == base_name(name) or name.endswith(".current")
 
 
 def _span(source: Input) -> _Span | None:

@@ -1,0 +1,1 @@
+"""What the operating system and Kubernetes know of local processes."""

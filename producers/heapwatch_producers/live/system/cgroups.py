@@ -1,0 +1,88 @@
+"""A process's memory control group, in version 1 or 2."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+# Version 1 spells "no limit" as the largest multiple of the page size.
+_UNLIMITED_BYTES = 2**62
+_POD = re.compile(r"pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12})")
+_CONTAINER = re.compile(r"([0-9a-f]{64})(?:\.scope)?(?:/|$)")
+
+
+class _FileNames(NamedTuple):
+    usage: str
+    limit: str
+    inactive_key: str
+    events: str
+
+
+_VERSION_1 = _FileNames(
+    "memory.usage_in_bytes", "memory.limit_in_bytes", "total_inactive_file", "memory.oom_control"
+)
+_VERSION_2 = _FileNames("memory.current", "memory.max", "inactive_file", "memory.events")
+
+
+def read_text(path: Path | str) -> str:
+    """Empty if it has gone, or is not ours to read."""
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def _keyed(path: Path, key: str) -> int | None:
+    found = re.search(rf"^{key} (\d+)$", read_text(path), re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def _number(path: Path) -> int | None:
+    text = read_text(path).strip()
+    return int(text) if text.isdecimal() else None
+
+
+class Cgroup:
+    def __init__(self, pid: int, proc: Path = Path("/proc")) -> None:
+        memberships = [line.split(":", 2) for line in read_text(proc / f"{pid}/cgroup").splitlines()]
+        paths = {name: path for _, names, path in memberships for name in names.split(",")}
+        self._names = _VERSION_1 if "memory" in paths else _VERSION_2
+        path = paths.get("memory") or paths.get("", "")
+        pod, container = _POD.search(path), _CONTAINER.findall(path)
+        self.pod_uid = pod[1].replace("_", "-") if pod else None
+        self.container_id: str | None = container[-1] if container else None
+        # The group and those above it, each of which may set a limit.
+        self._folders = next(self._visible_folders(path, pid, proc), []) if path else []
+
+    def working_set_bytes(self) -> int | None:
+        """Usage less the file cache that the kernel would reclaim first: the kubelet's own measure."""
+        if not self._folders or (usage := _number(self._folders[0] / self._names.usage)) is None:
+            return None
+        return max(usage - (_keyed(self._folders[0] / "memory.stat", self._names.inactive_key) or 0), 0)
+
+    def limit_bytes(self) -> int | None:
+        limits = (_number(folder / self._names.limit) for folder in self._folders)
+        return min((limit for limit in limits if limit and limit < _UNLIMITED_BYTES), default=None)
+
+    def kills(self) -> dict[Path, int]:
+        """Kills for memory. A container's group goes with it, but in version 2 the pod's counts them too."""
+        counted = self._folders[: 2 if self.pod_uid else 1]
+        counts = {folder: _keyed(folder / self._names.events, "oom_kill") for folder in counted}
+        return {folder: count for folder, count in counts.items() if count is not None}
+
+    def _visible_folders(self, path: str, pid: int, proc: Path) -> Iterator[list[Path]]:
+        # From inside a cgroup namespace, another container's group is only found through that one's root.
+        for viewer, root in (("self", Path("/")), (str(pid), proc / f"{pid}/root")):
+            for line in read_text(proc / f"{viewer}/mountinfo").splitlines():
+                mount, _, source = (part.split() for part in line.partition(" - "))
+                is_ours = source[0] == "cgroup" and "memory" in source[-1].split(",")
+                if is_ours if self._names is _VERSION_1 else source[0] == "cgroup2":
+                    group = Path(path)
+                    if (
+                        group.is_relative_to(mount[3])
+                        and ".." not in (below := group.relative_to(mount[3])).parts
+                    ):
+                        top = root / mount[4].lstrip("/")
+                        if (top / below / self._names.usage).exists():
+                            yield [top / below, *(top / parent for parent in below.parents)]
