@@ -54,7 +54,11 @@ class Floor(NamedTuple):
         """A rise that collections of the old generation have confirmed, and that has not stopped since."""
         if self.live is None:
             return None
-        series = self._confirmed(self.live)
+        live = self.readings(self.live)
+        if finished and len(live.values) > 3 and live.values[-1] < live.values[-2] / 2:
+            # GHC collects once more as it exits, when nothing is live.
+            live = live.only(slice(-1))
+        series = self._confirmed(live)
         if rise := find_rise(series, least_bytes, least_share, self.load):
             return rise if self._goes_on(rise) else None
         peak = series.values.max()
@@ -69,6 +73,18 @@ class Floor(NamedTuple):
         if (is_crowded and elapsed[reached] > 0.5) or let_go:
             return find_rise(series.only(slice(reached + 1)), least_bytes, least_share, self.load)
         return None
+
+    def readings(self, live: Series) -> Series:
+        """G1 frees old regions over several pauses, while it promotes more. The dip is nearest to the truth."""
+        if self.upper is None:
+            return live
+        values = live.values.copy()
+        between = np.split(self.upper.values, np.searchsorted(self.upper.seconds, live.seconds))
+        for at, bounds in enumerate(between[:-1]):
+            if len(bounds) > 1:
+                dips = bounds[1:][bounds[1:] < 0.8 * np.maximum.accumulate(bounds)[:-1]]
+                values[at] = dips.min(initial=values[at])
+        return Series(live.seconds, values)
 
     def _confirmed(self, live: Series) -> Series:
         """The readings, and the upper bounds that a later reading shows to have held next to no garbage."""

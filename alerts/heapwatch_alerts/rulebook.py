@@ -10,6 +10,7 @@ from heapwatch_alerts.model import Finding
 from heapwatch_alerts.rules import BUILT_IN
 from heapwatch_alerts.rules.rule import Rule
 from heapwatch_alerts.scope import Scope
+from heapwatch_core.toml_files import read_toml
 from heapwatch_schemas.envelope import PIPELINE
 
 
@@ -55,6 +56,6 @@ def load_rulebook(path: Path | None) -> Rulebook:
     if path is None:
         return Rulebook()
     # Imported here, so that a report with no rules file does not wait for pydantic to load.
-    from heapwatch_alerts.rules_file import read_rules_file
+    from heapwatch_alerts.rules_file import parse_rules
 
-    return Rulebook(*read_rules_file(path))
+    return Rulebook(*parse_rules(read_toml(path.expanduser()), str(path)))

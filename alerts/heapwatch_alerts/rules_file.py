@@ -1,11 +1,10 @@
-"""Reads and checks a rules file."""
+"""Checks a rules file, and makes rules of it."""
 
 import difflib
 import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,7 +13,6 @@ from heapwatch_alerts.rules import BUILT_IN
 from heapwatch_alerts.rules.own import OwnRule
 from heapwatch_alerts.rules.rule import Rule
 from heapwatch_core.errors import HeapwatchError
-from heapwatch_core.toml_files import read_toml
 from heapwatch_schemas.catalog import event_schemas
 
 Overrides = dict[str, dict[str, dict[str, Any]]]
@@ -28,11 +26,12 @@ class _MistakeError(Exception):
     """Its message begins with the place in the file."""
 
 
-def read_rules_file(path: Path) -> tuple[dict[str, Rule], Overrides]:
+def parse_rules(document: dict[str, Any], source: str) -> tuple[dict[str, Rule], Overrides]:
+    """`document` is a TOML file's content, and `source` names it in errors."""
     try:
-        return _parse(read_toml(path))
+        return _parse(document)
     except _MistakeError as error:
-        raise HeapwatchError(f"{path}: {error}") from None
+        raise HeapwatchError(f"{source}: {error}") from None
 
 
 def _parse(document: dict[str, Any]) -> tuple[dict[str, Rule], Overrides]:

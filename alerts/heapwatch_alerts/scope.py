@@ -110,16 +110,22 @@ class Scope:
         if shrink:
             length = f"least({length}, greatest((to_ns - first_seen_ns) // 3, {_LEAST_STRETCH_NS}))"
         sums = ", ".join(f"coalesce(sum({value}), 0)::DOUBLE AS {name}" for name, value in totals.items())
-        keys = f"process_id, service, runtime, timed, least({length}, to_ns - first_seen_ns) AS span_ns"
-        rows = self.rows(metrics, seconds)
+        keys, rows = "process_id, service, runtime, timed", self.rows(metrics, seconds)
         if self.is_live:
-            return f"""(SELECT {keys}, to_ns AS end_ns, {sums} FROM {rows}
-                WHERE last_time_ns > to_ns - {length} GROUP BY ALL)"""
+            # The oldest window may begin well before the stretch does.
+            return f"""(
+                SELECT {keys}, to_ns AS end_ns, {sums},
+                    least(greatest({length}, to_ns - min(start_ns)), to_ns - first_seen_ns) AS span_ns
+                FROM {rows} WHERE last_time_ns > to_ns - {length} GROUP BY {keys}, to_ns, first_seen_ns
+            )"""
         running = ", ".join(f"sum({name}) OVER stretch AS {name}" for name in totals)
         return f"""(
-            SELECT process_id, service, runtime, timed, span_ns, end_ns, {running}
-            FROM (SELECT {keys}, {length} - 1 AS reach_ns, start_ns + width_ns AS end_ns, {sums}
-                FROM {rows} GROUP BY ALL)
+            SELECT {keys}, least(reach_ns + 1, life_ns) AS span_ns, end_ns, {running}
+            FROM (
+                SELECT {keys}, to_ns - first_seen_ns AS life_ns, start_ns + width_ns AS end_ns, {sums},
+                    ({length} + width_ns - 1) // width_ns * width_ns - 1 AS reach_ns
+                FROM {rows} GROUP BY ALL
+            )
             WINDOW stretch AS (
                 PARTITION BY process_id ORDER BY end_ns RANGE BETWEEN reach_ns PRECEDING AND CURRENT ROW
             )

@@ -36,7 +36,8 @@ class CarrierFragmentation(Rule):
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         # Carriers move to the pool and back, so the kinds are added up before they are compared. Each allocator
-        # is then judged by its best moment, since a burst that is freed again is no fragmentation.
+        # is then judged by its best moment, since a burst that is freed again is no fragmentation. A trace
+        # reports lone instances and leaves the pool out, so it cannot be judged.
         allocators = f"""(
             SELECT process_id, service, allocator, sum(carriers) AS carrier_bytes,
                 carrier_bytes - sum(blocks) AS unused_bytes, unused_bytes / carrier_bytes AS unused_share,
@@ -45,7 +46,8 @@ class CarrierFragmentation(Rule):
                 SELECT process_id, service, start_ns, {label("allocator")} AS allocator, {label("kind")} AS kind,
                     arg_max({total(_CARRIERS, column="last")}, last_time_ns) AS carriers,
                     arg_max({total(_BLOCKS, column="last")}, last_time_ns) AS blocks
-                FROM {scope.closing_rows([_CARRIERS, _BLOCKS], self.window_seconds)} GROUP BY ALL
+                FROM {scope.closing_rows([_CARRIERS, _BLOCKS], self.window_seconds)}
+                WHERE {label("lone_instance")} IS NULL GROUP BY ALL
             ) WHERE blocks IS NOT NULL AND allocator IS NOT NULL
             GROUP BY process_id, service, allocator, start_ns HAVING carrier_bytes > 0
             QUALIFY row_number() OVER (PARTITION BY process_id, allocator ORDER BY

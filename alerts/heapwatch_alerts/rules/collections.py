@@ -138,17 +138,25 @@ class ExplicitGc(Rule):
             "fulls": total(PAUSES, f"{IS_EXPLICIT} AND {_IS_FULL}", "count"),
             "youngs": total(PAUSES, f"{IS_EXPLICIT} AND {label('kind')} = 'young'", "count"),
             "cycles": total(_CYCLES, IS_EXPLICIT, "count"),
-            "summed": total("GcTotals.collections", f"{IS_EXPLICIT} AND {label('kind')} != 'young'"),
+            "summed": total(
+                "GcTotals.collections", f"{IS_EXPLICIT} AND {label('kind')} IN ('full', 'concurrent')"
+            ),
             "stopped_ns": f"coalesce({total(PAUSES, IS_EXPLICIT)}, {total('GcTotals.time_ns', IS_EXPLICIT)})",
         }
         metrics = [PAUSES, _CYCLES, "GcTotals.collections", "GcTotals.time_ns"]
         # One call can show as a young pause, a full pause and a cycle.
         stretches = f"""(SELECT *, greatest(fulls, youngs, cycles, summed) AS calls
             FROM {scope.stretches(metrics, self.window_seconds, totals)})"""
-        for row in scope.worst(stretches, f"calls >= {self.least_calls}", "calls"):
+        # A long run's windows may be wider than the rule's own.
+        condition = (
+            f"calls >= {self.least_calls} * greatest(span_ns // {nanoseconds(self.window_seconds)}, 1)"
+        )
+        for row in scope.worst(stretches, condition, "calls"):
             cost = (
                 f", which stopped the program for {duration(row['stopped_ns'])}" if row["stopped_ns"] else ""
             )
+            # Android itself asks for a collection now and then, and they are concurrent.
+            is_many = row["timed"] and row["calls"] >= 3 * self.least_calls
             advice = "Find the caller and remove the call."
             if row["runtime"] == "jvm":
                 advice += (
@@ -158,7 +166,7 @@ class ExplicitGc(Rule):
                 )
             yield self.finding(
                 row,
-                "warning",
+                "warning" if row["runtime"] == "jvm" or is_many else "info",
                 f"System.gc() was called {row['calls']:.0f} times in {span(row, row['span_ns'])}{cost}.",
                 {"calls": row["calls"], "stopped_ns": row["stopped_ns"] or None, "time_ns": row["end_ns"]},
                 advice,

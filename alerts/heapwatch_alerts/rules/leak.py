@@ -13,6 +13,7 @@ from heapwatch_alerts.scope import Row, Scope, label, nanoseconds, total
 from heapwatch_alerts.wording import duration, percent, size, span
 from heapwatch_core.clock import MINUTE_NS, SECOND_NS
 
+_START_UP_NS = 5 * SECOND_NS
 _ADVICE = {
     "jvm": "Take two class histograms some minutes apart (jcmd PID GC.class_histogram), and find what holds the "
     "class that grows in a heap dump. A larger heap or a restart only buys time.",
@@ -52,9 +53,11 @@ class HeapLeak(Rule):
         for row in suspects:
             if (floor := read.get(row["process_id"])) is None:
                 continue
-            if rise := floor.rise(
-                self.least_growth_bytes, self.least_growth_share, finished=not scope.is_live
-            ):
+            # A Haskell program's whole heap may be a few megabytes, and its readings are exact.
+            least_bytes = self.least_growth_bytes / (
+                4 if row["runtime"] == "ghc" and not scope.is_live else 1
+            )
+            if rise := floor.rise(least_bytes, self.least_growth_share, finished=not scope.is_live):
                 yield self._confirmed(scope, row, floor, rise)
             elif not scope.is_live:
                 yield from self._unconfirmed(scope, row, floor)
@@ -104,9 +107,12 @@ class HeapLeak(Rule):
     def _severity(
         self, scope: Scope, row: Row, trend: Trend, left_ns: int | None, may_be_daily: bool
     ) -> tuple[Severity, str]:
-        is_young = scope.is_live and row["to_ns"] - row["first_seen_ns"] < nanoseconds(self.warm_up_seconds)
-        if is_young and (left_ns is None or left_ns > trend.to_ns - trend.from_ns):
-            return "info", " It may still be warming up."
+        age_ns, span_ns = row["to_ns"] - row["first_seen_ns"], trend.to_ns - trend.from_ns
+        is_pressing = left_ns is not None and left_ns <= span_ns
+        if age_ns < nanoseconds(self.warm_up_seconds) and not is_pressing:
+            # A finished run will tell no more, so there only a rise within a start-up's time is excused.
+            is_starting = row["runtime"] != "ghc" and row["timed"] and span_ns < _START_UP_NS
+            return "info" if scope.is_live or is_starting else "warning", " It may still be warming up."
         if left_ns is not None and left_ns <= nanoseconds(self.critical_seconds):
             return "critical", ""
         if may_be_daily and row["timed"]:

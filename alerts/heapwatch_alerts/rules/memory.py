@@ -7,7 +7,7 @@ import numpy as np
 
 from heapwatch_alerts.floors import FLOORS, heap_limits
 from heapwatch_alerts.levels import ids, levels, means
-from heapwatch_alerts.model import Evidence, Finding
+from heapwatch_alerts.model import Evidence, Finding, Severity
 from heapwatch_alerts.rises import HOUR_SECONDS, Series, find_rise
 from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, among, label, nanoseconds, total
@@ -96,7 +96,7 @@ class MemoryLimitNear(Rule):
             "full_in_ns": None if left_seconds is None else nanoseconds(left_seconds),
         }
         is_critical = left_seconds is not None and left_seconds <= self.critical_seconds
-        severity = "critical" if is_critical else "warning"
+        severity: Severity = "critical" if is_critical else "warning"
         yield self.finding(row, severity, summary + ".", evidence, _WHERE_ADVICE[where], share)
 
 

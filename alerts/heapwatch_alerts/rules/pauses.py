@@ -19,6 +19,11 @@ IS_REQUESTED = f"""coalesce({IS_EXPLICIT}
 _NO_PAUSES = "no stop-the-world pauses were reported"
 _PAUSING_RUNTIMES = ("jvm", "ghc", "art")
 
+_PAUSE_WORDS = {kind: f"A {kind} collection" for kind in ("young", "mixed", "full")} | {
+    "phase": "A pause of a concurrent collection",
+    "safepoint": "A safepoint",
+    "synchronise": "Waiting for all threads to stop",
+}
 _STARVED = (
     "The collector had little processor time during the pause, so the host held it up: look for swapping, "
     "a container CPU limit that throttles, or a GC log on a slow disk (-Xlog:async)."
@@ -98,7 +103,7 @@ class GcPauseLong(Rule):
 
     def _finding(self, row: Row, starved: bool) -> Finding:
         is_stall = row["metric"] == "Stall.duration_ns"
-        what = f"A {row['kind'] or 'GC'} pause" + (f" ({row['cause']})" if row["cause"] else "")
+        what = _PAUSE_WORDS.get(row["kind"], "A GC pause") + (f" ({row['cause']})" if row["cause"] else "")
         topic = row["runtime"]
         if topic == "jvm":
             reasons = {"stall": is_stall, "requested": row["requested"], "full": row["kind"] == "full"}
@@ -150,10 +155,11 @@ class GcOverheadHigh(Rule):
                 singles > 0 AND (life_ns IS NULL OR summed = 0) AS by_pause,
                 if(by_pause, single_ns, summed_ns) AS stopped_ns, if(by_pause, singles, summed) AS pauses,
                 if(by_pause, single_full_ns, summed_full_ns) AS full_ns,
-                CASE WHEN NOT by_pause AND life_ns > 0 THEN life_ns WHEN timed THEN span_ns END AS over_ns,
+                CASE WHEN is_once AND NOT by_pause THEN life_ns WHEN timed THEN span_ns END AS over_ns,
                 least(stopped_ns / nullif(over_ns, 0), 1) AS share
             FROM {stretches} LEFT JOIN (
-                SELECT process_id, max({total("ProcessInfo.uptime_ns", column="max")}) AS life_ns FROM {once}
+                SELECT process_id, max({total("ProcessInfo.uptime_ns", column="max")}) AS life_ns,
+                    true AS is_once FROM {once}
                 GROUP BY ALL HAVING count(DISTINCT {total("GcTotals.time_ns", column="last_time_ns")}) = 1
                     AND max({total("GcTotals.time_ns", column="count")}) = 1
             ) USING (process_id)

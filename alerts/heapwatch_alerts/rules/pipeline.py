@@ -16,7 +16,7 @@ _ONLY_LIVE = "it applies only to live data"
 _LEAST_HOSTS_FOR_OUTAGE = 5
 _SILENT_SECONDS = 120
 # Skips that mean data was lost on the way, as against input that could not be understood.
-_LOSSES = "(?i)spool|rotated|retention|lost|dropped|too late|too old"
+_LOSSES = "(?i)spool|rotated|retention|lost|dropped|days late"
 
 
 def _silent(scope: Scope, silent_seconds: float, window_seconds: float) -> list[Row]:

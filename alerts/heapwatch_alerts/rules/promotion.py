@@ -4,12 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from heapwatch_alerts.floors import FLOORS, IS_LIVE
+import numpy as np
+
+from heapwatch_alerts.floors import FLOORS, IS_LIVE, LOOKBACK_SECONDS, Floor, read_floors
 from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Evidence, Finding
+from heapwatch_alerts.rules.pauses import PAUSES, STOPS_WORLD
 from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, among, label, total
 from heapwatch_alerts.wording import percent, size
+from heapwatch_core.clock import SECOND_NS
 
 _PROMOTED, _ALLOCATED = "AllocStat.promoted_bytes", "AllocStat.allocated_bytes"
 _THRESHOLD, _DESIRED = "TenuringThreshold.threshold", "TenuringThreshold.desired_survivor_bytes"
@@ -47,23 +51,29 @@ class PrematurePromotion(Rule):
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         metrics = [_PROMOTED, _ALLOCATED, _THRESHOLD, _DESIRED, "TenuringThreshold.max_threshold"]
+        metrics += [PAUSES, "GcTotals.collections"]
+        # Generational ZGC and Shenandoah collect the young concurrently, and have no survivor spaces to size.
+        is_young = f"{label('kind')} = 'young' AND (metric = '{PAUSES}' OR {STOPS_WORLD})"
         suspects = scope.select(
             f"""SELECT process_id, service, sum({total(_ALLOCATED)}) AS allocated_bytes,
+                (max(last_time_ns) - min(last_time_ns)) / {SECOND_NS} AS span_seconds,
                 sum({total(_PROMOTED)}) AS promoted_bytes, {_mean(_THRESHOLD)} AS threshold,
                 coalesce(sum({total(_THRESHOLD, column="count")}), sum({total(_PROMOTED, column="count")}))
                     AS collections,
                 max({total(metrics[4], column="max")}) AS max_threshold, {_mean(_DESIRED)} AS desired_bytes
             FROM {scope.closing_rows(metrics, self.window_seconds)} GROUP BY process_id, service
-            HAVING collections >= {self.least_collections} AND allocated_bytes > 0 AND coalesce(
+            HAVING bool_or({is_young}) AND collections >= {self.least_collections} AND allocated_bytes > 0
+            AND coalesce(
                 promoted_bytes >= {self.promoted_share} * allocated_bytes,
                 threshold <= {self.collapsed_threshold})"""
         )
         if not suspects:
             return
         spaces, survival = self._spaces(scope, ids(suspects)), self._survival(scope, ids(suspects))
+        floors = read_floors(scope, LOOKBACK_SECONDS, ids(suspects))
         for row in suspects:
             row |= spaces.get(row["process_id"], {})
-            if self._is_premature(row):
+            if self._is_premature(row) and not _is_long_lived(row, floors.get(row["process_id"])):
                 yield self._finding(row, survival.get(row["process_id"], {}))
 
     def _spaces(self, scope: Scope, process_ids: list[int]) -> dict[int, Row]:
@@ -137,6 +147,23 @@ class PrematurePromotion(Rule):
         evidence |= {f"age_{age}_survival_share": each for age, each in survival.items()}
         advice = f"Give these objects room to die young: {flags}"
         return self.finding(row, "warning", summary, evidence, advice, share)
+
+
+def _is_long_lived(row: Row, floor: Floor | None) -> bool:
+    """Whether what is promoted is a cache or a batch: more, and kept for longer, than survivor spaces hold."""
+    if floor is None or floor.live is None or floor.upper is None or not row["span_seconds"]:
+        return False
+    # Data that was loaded faster than the usual rate of promotion is not part of that stream.
+    rate = row["promoted_bytes"] / row["span_seconds"]
+    seconds, values = floor.upper.seconds, np.minimum.accumulate(floor.upper.values[::-1])[::-1]
+    loaded_bytes = (values - 1.2 * rate * (seconds - seconds[0])).max() - (
+        row.get("survivor_used_bytes") or 0
+    )
+    live = floor.readings(floor.live)
+    lately = live.only(live.seconds >= live.seconds[-1] - row["span_seconds"])
+    held_bytes = np.median(lately.values) - max(loaded_bytes, 0)
+    heap_bytes = floor.limits.max_bytes or floor.limits.capacity_bytes or 0
+    return bool(held_bytes >= max(3 * row["promoted_bytes"] / row["collections"], heap_bytes / 8))
 
 
 def _flags(row: Row, promoted_bytes: float) -> str:

@@ -21,7 +21,7 @@ _WASTE = {
     ),
     "gcd": (
         "were garbage collected",
-        "Nothing used the sparked values. Use the result that the strategy returns, not the original or a "
+        "Nothing used the sparked values, or they were evaluated before their sparks ran. Use the result that the strategy returns, not the original or a "
         "copy, and stop sparking below a size that is worth it.",
     ),
     "fizzled": (

@@ -1,0 +1,1 @@
+"""Sends alerts to Alertmanager, a webhook and Kafka."""

@@ -1,0 +1,155 @@
+import json
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from heapwatch import flags
+from heapwatch_core.clock import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
+from heapwatch_core.errors import HeapwatchError
+
+if TYPE_CHECKING:
+    from heapwatch.rule_trials import Trial
+    from heapwatch.settings import Settings
+
+_UNITS_NS = {"s": SECOND_NS, "m": MINUTE_NS, "h": HOUR_NS, "d": DAY_NS}
+# Earlier times are a run's uptime, and no date.
+_FIRST_DATE_NS = 10**9 * SECOND_NS
+
+
+def _duration_ns(text: str) -> int:
+    if not (match := re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", text)):
+        raise ValueError("write a duration such as 30s, 5m, 6h or 2d")
+    return int(match[1]) * _UNITS_NS[match[2]]
+
+
+@click.group("rules")
+def command() -> None:
+    """Check alert rules, and try them on past data."""
+
+
+@command.command("check")
+@click.argument("rules", metavar="[FILE]", required=False)
+@flags.config
+def check(**given: Any) -> None:
+    """Validate a rules file, and list every rule with the settings in force.
+
+    With no FILE, the one in the setting `rules`, or else the built-in rules alone.
+    """
+    from heapwatch.settings import load_settings
+    from heapwatch_alerts.rulebook import load_rulebook
+
+    rulebook = load_rulebook(load_settings(given).rules)
+    lines = {name: vars(rule) for name, rule in rulebook.rules.items()}
+    for pattern, changes in rulebook.overrides.items():
+        lines |= {f"{name} for {pattern!r}": dict(values) for name, values in changes.items()}
+    for name, values in lines.items():
+        shown = (f"{key}={json.dumps(value)}" for key, value in values.items() if value not in (None, "", {}))
+        click.echo(f"{name}: {' '.join(shown)}")
+
+
+@command.command("test")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--rules", metavar="FILE", help="The rules file to try.")
+@click.option("--rule", "names", metavar="NAME", multiple=True, help="Try only this rule.")
+@click.option("--last", type=_duration_ns, metavar="6h", help="How far back to begin: 6h, or all of a file.")
+@click.option("--step", type=_duration_ns, metavar="1m", help="Time between evaluations: at most 1m.")
+@click.option("--json", "as_json", is_flag=True, help="Print the alerts as JSON.")
+@flags.data_dir
+@click.option("--listen", metavar="HOST:PORT", help="Ask the server at this address.")
+@flags.config
+def test(
+    paths: tuple[Path, ...],
+    names: tuple[str, ...],
+    last: int | None,
+    step: int | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Show what would have fired over files or, with none, over the history. Nobody is notified."""
+    from heapwatch.rule_trials import Trial
+    from heapwatch.settings import load_settings
+    from heapwatch_alerts.rulebook import load_rulebook
+    from heapwatch_core.toml_files import read_toml
+
+    settings = load_settings(given)
+    load_rulebook(settings.rules)
+    trial = Trial(
+        rules=read_toml(settings.rules.expanduser()) if settings.rules else {},
+        names=list(names),
+        last_ns=last or (None if paths else 6 * HOUR_NS),
+        step_ns=step,
+    )
+    if paths:
+        from heapwatch.analysis import history_of
+        from heapwatch.file_input import batches_in
+
+        alerts = trial.run(history_of(batches_in(paths, show_progress=True)).query, _with_progress)
+    else:
+        alerts = _asked(settings, trial) if given["listen"] else _over_history(settings, trial)
+    if as_json:
+        click.echo(json.dumps({"alerts": alerts}, indent=2))
+    else:
+        _print(alerts)
+
+
+def _with_progress(times_ns: list[int]) -> Iterable[int]:
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(
+        times_ns, "Trying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
+
+
+def _over_history(settings: "Settings", trial: "Trial") -> list[dict[str, Any]]:
+    from heapwatch_sinks.history.store import History, HistoryInUseError
+
+    path = settings.data_dir / "history.duckdb"
+    if not path.exists():
+        raise HeapwatchError(
+            f"there is no history in {settings.data_dir}: give files, --data-dir or --listen"
+        )
+    try:
+        history = History(path, read_only=True)
+    except HistoryInUseError:
+        return _asked(settings, trial)
+    with closing(history):
+        return trial.run(history.query, _with_progress)
+
+
+def _asked(settings: "Settings", trial: "Trial") -> list[dict[str, Any]]:
+    from heapwatch import client
+    from heapwatch.rule_trials import SERVER_SECONDS
+
+    response = client.post(
+        settings, "/api/v1/rules/test", json=trial.model_dump(), timeout=2 * SERVER_SECONDS
+    )
+    if not response.is_success:
+        raise HeapwatchError(f"the server answers {response.status_code}: {response.text[:300]!r}")
+    alerts: list[dict[str, Any]] = response.json()["alerts"]
+    return alerts
+
+
+def _when(time_ns: int) -> str:
+    if time_ns < _FIRST_DATE_NS:
+        return f"{time_ns / SECOND_NS:.0f} s"
+    return datetime.fromtimestamp(time_ns / SECOND_NS, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
+
+
+def _print(alerts: list[dict[str, Any]]) -> None:
+    from heapwatch.reports.text import console, inert
+
+    terminal = console()
+    for alert in alerts:
+        until = _when(alert["resolved_ns"]) if alert["resolved_ns"] else "the end"
+        heading = f"{alert['rule']} ({alert['severity']}) on {alert['service']}"
+        terminal.print(inert(f"{heading}, from {_when(alert['since_ns'])} to {until}", "bold"))
+        terminal.print(inert(f"  {alert['summary']}"), soft_wrap=True)
+    if not alerts:
+        terminal.print("Nothing would have fired.")
