@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from heapwatch_producers.art.device_zone import DeviceZone
 from heapwatch_producers.art.gc_messages import Collection, collection_in, heap_limit_in, wait_in
 from heapwatch_producers.art.logcat_headers import Header, header_of, time_of
 from heapwatch_producers.reading.reader import Origin, Output
@@ -24,7 +25,7 @@ SIGNATURE = re.compile(
     r"|Start proc \d+:\w"
     r'|"logcatMessages": \['
     r"|^(?:\[ )?(?:\d{4}-)?\d\d-\d\d \d\d:\d\d:\d\d\.\d{3,9}(?: [+-]\d{4})?"
-    r" {1,6}(?:\d+[ :-] {0,6}\d+ {1,6})?[VDIWEF][ /]"
+    r" {1,6}(?:\d+ {1,6}\d+ [VDIWEF] |\d+: {0,6}\d+ [VDIWEF]/|[VDIWEF]/[^(\n]{1,60}\( *\d+\): )"
     r"|^\[ +\d+\.\d{3,9} +\d+: *\d+ [VDIWEF]/"
     r"|^[VDIWEF]/[^(\n]{1,60}\( *\d+\): ",
     re.MULTILINE,
@@ -46,7 +47,7 @@ _HEADER_CHARACTERS = 1000
 _MESSAGE_CHARACTERS = 500
 # The pids of a 64-bit kernel come round long before this, and a device runs a few hundred at once.
 _MAX_APPS = 100_000
-_ZONE_ADVICE = "The log names no time zone, so one is assumed: use `logcat -v epoch`, or set log_time_zone."
+_ZONE_ADVICE = "The log names no zone, so this host's is assumed: use `logcat -v epoch` or set log_time_zone."
 
 _Stamp = tuple[int, int | None, Clock]
 
@@ -65,8 +66,10 @@ class LogcatReader:
         self._apps_seen = 0
         self._samples = 0
         self._before = ""
+        self._device = DeviceZone()
 
     def feed(self, piece: str, offset: int) -> None:
+        self._device.observe(piece, self._output.written_ns)
         # In two formats, a message's header is on the lines before it.
         text, end = self._before + piece, len(self._before)
         offset -= end
@@ -102,9 +105,9 @@ class LogcatReader:
             head = long_header[1]
         app = self._app(header_of(head))
         self._output.switch(app.origin)
-        time = time_of(head, self._output.written_ns, self._output.zone)
-        if time.is_zone_assumed:
-            self._output.advice = _ZONE_ADVICE
+        time = time_of(head, self._output.written_ns, self._output.zone or self._device.zone)
+        is_guessed = time.is_zone_assumed and not (self._output.zone or self._device.zone)
+        self._output.advice = _ZONE_ADVICE if is_guessed else None
         return app, (position, time.time_ns, time.clock)
 
     def _app(self, header: Header) -> _App:

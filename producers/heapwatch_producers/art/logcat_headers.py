@@ -12,13 +12,13 @@ _UID = r"(?: *\w+[: ](?= *\d+[:)]))?"
 _LAYOUTS = [
     re.compile(layout, re.ASCII)
     for layout in (
-        rf"\b(?P<pid>\d{{1,9}}) +\d+ {_PRIORITY} (?P<tag>[^:]*?) *: ",  # threadtime
-        rf"{_PRIORITY}[A-Z]{{0,6}}/(?P<tag>[^(:]*?) *\({_UID} *(?P<pid>\d{{1,9}})\):",  # brief, time, Eclipse
-        rf"\b(?P<pid>\d{{1,9}})-\d+ +(?P<tag>\S+) +(?:(?P<app>\S+) +)?{_PRIORITY}  ",  # Android Studio
-        rf"\b(?P<pid>\d{{1,9}})-\d+/(?P<app>\S+) {_PRIORITY}/(?P<tag>[^:\ufe55]*?)[:\ufe55]",  # before 2022
-        rf"\b(?P<pid>\d{{1,9}}): *\w+ {_PRIORITY}/(?P<tag>.*?) *\]",  # long
+        rf"\b(?P<pid>\d{{1,9}}) +\d+ {_PRIORITY} (?P<tag>[^:]{{0,60}}?) *: ",  # threadtime
+        rf"{_PRIORITY}[A-Z]{{0,6}}/(?P<tag>[^(:]{{0,60}}?) *\({_UID} *(?P<pid>\d{{1,9}})\):",  # brief, time
+        rf"\b(?P<pid>\d{{1,9}})-\d+ +(?P<tag>\S+) +(?:(?P<app>\S+) +)?{_PRIORITY}  ",  # Studio, two ways
+        rf"\b(?P<pid>\d{{1,9}})-\d+/(?P<app>\S+) {_PRIORITY}/(?P<tag>[^:\ufe55]{{0,60}}?)[:\ufe55]",
+        rf"\b(?P<pid>\d{{1,9}}): *\w+ {_PRIORITY}/(?P<tag>.{{0,60}}?) *\]",  # long
         rf"{_PRIORITY}\( *(?:[a-z]\w*: *)?(?P<pid>\d{{1,9}})(?:: *\w+)?\) ",  # process, thread
-        rf"{_PRIORITY}/(?P<tag>[^:]*?) *: ",  # tag
+        rf"{_PRIORITY}/(?P<tag>[^:]{{0,60}}?) *: ",  # tag
         r'"pid": (?P<pid>\d{1,9}),[^{}]*?"applicationId": "(?P<app>[^"]*)"[^{}]*?"tag": "(?P<tag>[^"]*)"',
     )
 ]

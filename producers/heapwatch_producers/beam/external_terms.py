@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from heapwatch_producers.beam.allocators import DamagedTermError, Term
 
-# A snapshot takes about 11 KB a scheduler, and a node has at most 1,024 schedulers.
+# A snapshot takes about 11 KB and 2,000 values a scheduler, and a node has at most 1,024 schedulers.
+MAX_TERM_VALUES = 4_000_000
 MAX_TERM_BYTES = 32 << 20
 MAX_DEPTH = 64
 
@@ -63,7 +64,7 @@ class Decoder:
         self._open: list[tuple[int, int, list[Term]]] = []
         self._inflater: zlib._Decompress | None = None
         self._inflated = bytearray()
-        self._term_bytes = 0
+        self._term_bytes = self._values = 0
 
     @property
     def is_within_term(self) -> bool:
@@ -77,7 +78,7 @@ class Decoder:
             finished = self._step()
             self._term_bytes += before - len(self._unread)
             if finished:
-                self._term_bytes = 0
+                self._term_bytes = self._values = 0
                 yield finished[0], len(piece) - len(self._unread)
             elif self._term_bytes + len(self._unread) > MAX_TERM_BYTES:
                 raise DamagedTermError
@@ -128,12 +129,13 @@ class Decoder:
                 del data[:at]
                 return []
             at = end
+            self._values += 1
+            if self._values > MAX_TERM_VALUES or len(opened) > MAX_DEPTH:
+                raise DamagedTermError
             if tag not in _CONTAINERS:
                 items.append(value)
-            elif len(opened) < MAX_DEPTH:
-                opened.append((tag, value * 2 if tag == _MAP else value + (tag == _LIST), []))
             else:
-                raise DamagedTermError
+                opened.append((tag, value * 2 if tag == _MAP else value + (tag == _LIST), []))
 
 
 def _closed(tag: int, items: list[Term]) -> Term:

@@ -11,13 +11,13 @@ from heapwatch_producers.beam.allocators import DamagedTermError, Sample, advice
 from heapwatch_producers.beam.epmd import NodeAddress, epmd_port
 from heapwatch_producers.beam.node_readings import Node, Reading, events_of
 from heapwatch_producers.beam.pollers import DAMAGED_ADVICE, Access, LocalNodes, NodePoller
+from heapwatch_producers.live.files.heartbeat import Heartbeat, Status
 from heapwatch_producers.live.host import Host
 from heapwatch_producers.live.source import PolledChannel, Source
 from heapwatch_schemas.envelope import Batch, Process, stable_id
-from heapwatch_schemas.events import Event, ProcessExit, SourceStatus
+from heapwatch_schemas.events import ProcessExit
 
 _CHANNEL = "Erlang distribution"
-_HEARTBEAT_NS = 10 * SECOND_NS
 # A process starts a little before its emulator does, or a little more under a start script.
 _START_TOLERANCE_SECONDS = 60
 
@@ -27,61 +27,60 @@ class _WatchedNode:
 
     def __init__(self, address: NodeAddress, access: Access, host: Host, now_ns: int) -> None:
         self._address, self._host = address, host
-        self._poller = NodePoller(address, access)
+        self.poller = NodePoller(address, access)
         self._channel = PolledChannel(self._remote(str(address), host.settings.host), _CHANNEL, now_ns - 1)
         self._previous: Reading | None = None
         self._is_local = False
-        self._status: tuple[str, str | None] | None = None
-        self._status_due_ns = 0
+        self._heartbeat = Heartbeat(str(address))
+        self._status: Status | None = None
 
     @property
     def is_following(self) -> bool:
-        return self._status is not None and self._status[0] == "following"
+        return self._status is not None and self._status.state == "following"
 
     def poll(self, now_ns: int) -> Iterator[Batch]:
-        outcomes = [self._poller.outcomes.popleft() for _ in range(len(self._poller.outcomes))]
-        readings = [outcome for outcome in outcomes if isinstance(outcome, Reading)]
-        if readings and (self._previous is None or _run(readings[-1].node) != _run(self._previous.node)):
-            yield from self._end(now_ns)
-            self._begin(readings[-1], now_ns)
-        position = self._channel.position(now_ns)
-        events: list[Event] = []
-        status = self._status
-        try:
-            if readings:
-                sample = Sample(position, now_ns, "wall", position // MILLISECOND_NS)
-                previous, self._previous = self._previous, readings[-1]
-                events = events_of(readings[-1], previous, sample)
-                status = "following", advice_on(readings[-1].instances)
-        except DamagedTermError:
-            outcomes.append(DAMAGED_ADVICE)
+        outcomes = [self.poller.outcomes.popleft() for _ in range(len(self.poller.outcomes))]
+        if readings := [outcome for outcome in outcomes if isinstance(outcome, Reading)]:
+            yield from self._take(readings[-1], now_ns)
         if outcomes and isinstance(outcomes[-1], str):
-            status = "failing", outcomes[-1]
-        if status and (status != self._status or not 0 < self._status_due_ns - now_ns <= _HEARTBEAT_NS):
-            self._status, self._status_due_ns = status, now_ns + _HEARTBEAT_NS
-            events.append(self._source_status(position, now_ns, *status))
-        if events:
+            self._status = Status(_CHANNEL, "failing", outcomes[-1])
+        yield from self._beat(now_ns)
+
+    def end(self, now_ns: int) -> Iterator[Batch]:
+        self.poller.stop()
+        self._status = self._status and Status(_CHANNEL, "ended", None)
+        yield from self._exit(now_ns)
+        yield from self._beat(now_ns)
+
+    def _take(self, reading: Reading, now_ns: int) -> Iterator[Batch]:
+        if self._previous is None or _run(reading.node) != _run(self._previous.node):
+            yield from self._exit(now_ns)
+            local = self._local(reading, now_ns)
+            process = local or self._remote(reading.node.name, *_run(reading.node))
+            self._channel = PolledChannel(process, _CHANNEL, now_ns - 1)
+            self._previous, self._is_local = None, local is not None
+        position = self._channel.position(now_ns)
+        previous, self._previous = self._previous, reading
+        try:
+            events = events_of(
+                reading, previous, Sample(position, now_ns, "wall", position // MILLISECOND_NS)
+            )
+        except DamagedTermError:
+            self._status = Status(_CHANNEL, "failing", DAMAGED_ADVICE)
+        else:
+            self._status = Status(_CHANNEL, "following", advice_on(reading.instances))
             yield self._channel.batch(events)
 
-    def close(self, now_ns: int) -> list[Batch]:
-        self._poller.stop()
-        return list(self._end(now_ns))
+    def _beat(self, now_ns: int) -> Iterator[Batch]:
+        if self._status and self._heartbeat.is_due(self._channel.process, self._status, now_ns):
+            yield from self._heartbeat.beat(self._channel.process, self._status, 0, now_ns, now_ns)
 
-    def _begin(self, reading: Reading, now_ns: int) -> None:
-        local = self._local(reading, now_ns)
-        process = local or self._remote(reading.node.name, *_run(reading.node))
-        self._channel = PolledChannel(process, _CHANNEL, now_ns - 1)
-        self._previous, self._is_local, self._status = None, local is not None, None
-
-    def _end(self, now_ns: int) -> Iterator[Batch]:
-        if self._status is None:
-            return
-        position = self._channel.position(now_ns)
-        events: list[Event] = [self._source_status(position, now_ns, "ended", None)]
-        # The host reports how its own processes end.
+    def _exit(self, now_ns: int) -> Iterator[Batch]:
+        """The host reports how its own processes end."""
         if self._previous and not self._is_local:
-            events.append(ProcessExit(position, now_ns, "wall", "unknown"))
-        yield self._channel.batch(events)
+            yield self._channel.batch(
+                [ProcessExit(self._channel.position(now_ns), now_ns, "wall", "unknown")]
+            )
 
     def _local(self, reading: Reading, now_ns: int) -> Process | None:
         """Behind a forwarded port or in a container, the node's pid is some other process's here."""
@@ -97,9 +96,6 @@ class _WatchedNode:
     def _remote(self, name: str, *identity: str | int) -> Process:
         process_id = stable_id(name, *identity)
         return self._host.described(process_id, "beam", self._address.name, {"beam.node": name})
-
-    def _source_status(self, position: int, now_ns: int, state: str, advice: str | None) -> SourceStatus:
-        return SourceStatus(position, now_ns, "wall", str(self._address), _CHANNEL, state, 0, advice)
 
 
 def _run(node: Node) -> tuple[int, int]:
@@ -121,13 +117,13 @@ class Nodes:
             if address in wanted or node.is_following:
                 yield from node.poll(now_ns)
             else:
-                yield from self._watched.pop(address).close(now_ns)
+                yield from self._watched.pop(address).end(now_ns)
 
     def close(self) -> None:
         if self._local:
             self._local.stop()
         for node in self._watched.values():
-            node.close(0)
+            node.poller.stop()
 
 
 def sources(host: Host) -> list[Source]:
@@ -138,7 +134,7 @@ def sources(host: Host) -> list[Source]:
     if not settings.beam_cookie_file or not (named or settings.discover):
         return []
     # Each new name stays in the node's atom table for good, and two peers cannot share one.
-    own_name = f"heapwatch_{stable_id(settings.host, str(getattr(host, 'state_folder', ''))):016x}@heapwatch"
+    own_name = f"heapwatch_{stable_id(settings.host, str(host.state_folder.resolve())):016x}@heapwatch"
     access = Access(own_name, settings.beam_cookie_file, epmd_port(), settings.beam_poll_seconds)
     access.cookie()
     return [Nodes(host, access, named)]

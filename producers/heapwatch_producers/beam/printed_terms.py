@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 from heapwatch_producers.beam.allocators import Term
-from heapwatch_producers.beam.external_terms import MAX_DEPTH, MAX_TERM_BYTES
+from heapwatch_producers.beam.external_terms import MAX_DEPTH, MAX_TERM_VALUES
 
 _TOKEN = re.compile(
     r"""(?P<open>[\[{])
@@ -33,7 +33,7 @@ class Parser:
         # The containers that are open: each one's closing bracket (none for a keyword) and items so far.
         self._open: list[tuple[str, list[Term]]] = []
         self._is_elided = False
-        self._began_at = self._fed = 0
+        self._values = 0
 
     @property
     def is_within_term(self) -> bool:
@@ -46,20 +46,22 @@ class Parser:
             if not self._open:
                 if not (start := self._start.search(lines, at)):
                     break
-                at, self._is_elided = start.start(), False
-                self._began_at = self._fed + at
+                at, self._is_elided, self._values = start.start(), False, 0
+                if lines[at] not in _CLOSERS:
+                    # Elixir opened the keyword list or the map on the line before.
+                    self._open.append(("]}", []))
             term, at = self._read(lines, at)
             if term is not None:
                 self._open.clear()
                 yield Fault.ELIDED if self._is_elided else term, at
-        self._fed += len(lines)
 
     def _read(self, lines: str, at: int) -> tuple[Term | Fault | None, int]:
-        opened, limit = self._open, self._began_at + MAX_TERM_BYTES - self._fed
+        opened = self._open
         for token in _TOKEN.finditer(lines, at):
             kind = token.lastgroup or ""
             text, end = token[kind], token.end()
-            if len(opened) > MAX_DEPTH or end > limit or (text == "." and opened):
+            self._values += kind != "close"
+            if len(opened) > MAX_DEPTH or self._values > MAX_TERM_VALUES or text == ".":
                 return Fault.DAMAGED, end
             if kind in ("open", "keyword"):
                 opened.append((_CLOSERS[text], []) if kind == "open" else ("", [text]))
@@ -67,10 +69,10 @@ class Parser:
             value: Term = int(text) if kind == "integer" else text if kind == "atom" else b""
             self._is_elided |= kind == "elision"
             if kind == "close":
-                if not opened or opened[-1][0] != text:
+                if not opened or text not in opened[-1][0]:
                     return Fault.DAMAGED, end
-                items = opened.pop()[1]
-                value = items if text == "]" else tuple(items)
+                closer, items = opened.pop()
+                value = tuple(items) if closer == "}" else items
             while opened and not opened[-1][0]:
                 value = (opened.pop()[1][0], value)
             if not opened:

@@ -26,7 +26,7 @@ SIGNATURE = re.compile(
     r"|:?instance, ?\d+, ?(?:\[|\n)"
     r"|time_ns(?:,|:) ?\d{19}"
     r"|(?<=\{\[\{)total, ?\d+\},"
-    rf")|^ +{_ALLOCATOR}: (?:\[|false)",
+    rf")|^ +(?:{_ALLOCATOR}: (?:\[|false)|time_ns: \d{{19}})",
     re.MULTILINE,
 )
 # A list, a tuple or a map that is not empty, or a compressed term.

@@ -147,7 +147,22 @@ def test_a_stated_zone_wins_over_the_assumed_one():
     elsewhere = END.astimezone(timezone(-timedelta(hours=3, minutes=30)))
     stated = Read(line(elsewhere, 9, "a.b", MESSAGE, "threadtime,year,zone"), zone=tokyo)
     assert assumed.of(GcPause)[0].time == stated.of(GcPause)[0].time == ns(END)
-    assert "-v epoch" in assumed.advice and stated.advice is None
+    assert "-v epoch" in Read(line(END, 9, "a.b", MESSAGE), written_ns=written_ns, zone=None).advice
+
+
+@pytest.mark.parametrize(("speed", "is_learnt"), [(1, True), (0, False), (10, False)])
+def test_the_zone_is_learnt_only_from_lines_that_arrive_as_they_are_logged(speed, is_learnt):
+    stream, nepal = Read("", zone=None).stream, ZoneInfo("Asia/Kathmandu")
+    for second in range(8):
+        logged = END + timedelta(seconds=second * speed)
+        text = line(logged.astimezone(nepal), 9, "a.b", MESSAGE)
+        [batch] = stream.feed(text.encode(), ns(END + timedelta(seconds=second + 0.4)))
+    assert (stream.output.advice is None) == is_learnt
+    assert batch.events[-1].time == ns(logged) or not is_learnt
+
+
+def test_another_programs_time_stamps_are_not_taken_for_logcat():
+    assert Read("2026-01-01 12:00:00.123 I started\n01-01 12:00:00.123 W slow\n").stream.format is None
 
 
 def test_a_leap_day_and_a_time_since_boot():

@@ -45,12 +45,13 @@ def watch(tmp_path, monkeypatch):
     def start(cluster, *nodes, **settings):
         monkeypatch.setenv("ERL_EPMD_PORT", str(cluster.epmd_port))
         values = {"beam_nodes": nodes, "beam_cookie_file": cluster.cookie_file, "beam_poll_seconds": 1}
-        started.extend(live.sources(Host(CollectorSettings(**values | settings), tmp_path)))
+        started.append(Host(CollectorSettings(**values | settings), tmp_path))
+        started.extend(live.sources(started[-1]))
         return Watcher(started[-1])
 
     yield start
-    for source in started:
-        source.close()
+    for part in reversed(started):
+        part.close()
 
 
 @pytest.mark.parametrize("release", ["22", "system", "newest"])
