@@ -29,9 +29,8 @@ def by_suffix(name: str, value: float | str | None) -> str:
     """A value whose name ends in its unit."""
     if value is None or isinstance(value, str):
         return value or UNKNOWN
-    if name.endswith("bytes_per_second"):
-        return size(value, "/s")
-    for suffix, say in {"_bytes": size, "_ns": duration, "_share": percent}.items():
-        if name.endswith(suffix):
-            return say(value)
-    return f"{value:,}"
+    if name.endswith("_ns"):
+        return duration(value)
+    if name.endswith(("_bytes", "bytes_per_second")):
+        return size(value, "/s" if name.endswith("_second") else "")
+    return percent(value) if name.endswith("_share") else f"{value:,}"

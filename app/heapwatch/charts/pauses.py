@@ -33,7 +33,7 @@ def pause_charts(timeline: Timeline, clock: str) -> Iterator[Chart]:
             unit="share",
             series=[
                 series
-                for kind, cells in by_kind.items()
+                for kind, cells in _costliest_first(by_kind)
                 for series in drawn(
                     kind, "bars", {step: total / step_ns for step, total in sums(cells).items()}
                 )
@@ -61,10 +61,12 @@ def _kind(labels: dict[str, str]) -> str:
     return labels.get("kind", "other")
 
 
+def _costliest_first(named: dict[str, list[Cell]]) -> list[tuple[str, list[Cell]]]:
+    return sorted(named.items(), key=lambda pair: -sum(cell.sum for cell in pair[1]))
+
+
 def _longest_by_cause(timeline: Timeline, metric: str) -> list[Series]:
-    ranked = sorted(
-        timeline.cells_by(metric, cause_name).items(), key=lambda cause: -sum(cell.sum for cell in cause[1])
-    )
+    ranked = _costliest_first(timeline.cells_by(metric, cause_name))
     shown: dict[str, list[Cell]] = dict(ranked[:_MOST_CAUSES])
     shown["all others"] = [cell for _, cells in ranked[_MOST_CAUSES:] for cell in cells]
     return [

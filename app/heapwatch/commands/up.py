@@ -1,4 +1,5 @@
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 @flags.discover
 @flags.data_dir
 @flags.listen
+@click.option("--drop-folder", metavar="DIR", help="Read the files that devices upload here.")
+@click.option("--rules", metavar="FILE", help="A TOML file of alert rules.")
 @flags.config
 def command(demo: bool, **given: Any) -> None:
     """Run the whole product on this machine: readers, history, rules and page, with no broker."""
@@ -50,10 +53,12 @@ def _run(settings: "Settings", *, is_demo: bool) -> None:
         else:
             refuse_demo_history(history, settings.data_dir)
         collector = Collector(settings, settings.data_dir / "up", replayed)
+        cleanup.callback(collector.close)
         collect = Task("collect", 1, lambda now_ns: collector.collect(now_ns, deliver))
         if is_demo:
             # The first page, and the rules' first round, then find the history filled.
             collect.run(time.time_ns())
         return [collect]
 
-    run_station("up", settings, intake)
+    with ExitStack() as cleanup:
+        run_station("up", settings, intake)

@@ -14,7 +14,7 @@ _KEPT_SETTINGS = ("listen", "token", "token_file", "external_url", "log_level", 
 def demo_settings(settings: Settings, data_dir: Path, flags: dict[str, object]) -> Settings:
     """What is read is up to the flags alone."""
     kept = {name: getattr(settings, name) for name in _KEPT_SETTINGS}
-    kept |= {name: getattr(settings, name) for name in ("watch", "rules") if flags.get(name)}
+    kept |= {name: getattr(settings, name) for name in ("watch", "drop_folder", "rules") if flags[name]}
     return Settings.model_construct(**kept, data_dir=data_dir, discover=bool(flags["discover"]))
 
 

@@ -6,7 +6,7 @@ from heapwatch.charts.model import Chart
 from heapwatch.charts.process import process_charts
 from heapwatch.figures.causes import Cause, causes_by_process
 from heapwatch.figures.processes import ProcessSummary, process_summaries
-from heapwatch.figures.selection import Span, only_process, process_rows
+from heapwatch.figures.selection import Span, process_rows
 from heapwatch.figures.shape import Shape
 from heapwatch.figures.sources import Loss, Source, losses, sources
 from heapwatch.figures.totals import Row
@@ -31,7 +31,7 @@ def process_detail(query: Query, span: Span, process: Row) -> ProcessDetail:
     rows = process_rows(span, [process])
     is_finished = CLOCK_LABEL in summary.labels or summary.exit_reason is not None
     as_of_ns = None if is_finished else min(span.to_ns, summary.last_seen_ns)
-    trend = floor_trend(only_process(query, span, process), process["id"], as_of_ns)
+    trend = floor_trend(query, process["id"], as_of_ns)
     return ProcessDetail(
         summary,
         trend.bytes_per_second if trend else None,

@@ -73,17 +73,6 @@ class Selection:
         return int(self.select(query, "SELECT count(*) AS rows FROM chosen")[0]["rows"])
 
 
-def only_process(query: Query, span: Span, process: dict[str, Any]) -> Query:
-    """A query function for the rules, to which the history holds only this process and this span."""
-    rows = replace(process_rows(span, [process]), table="main.windows")
-    seen = f"""greatest(first_seen_ns, {span.from_ns:d}) AS first_seen_ns,
-        least(last_seen_ns, {span.to_ns:d}) AS last_seen_ns"""
-    tables = f"""windows AS NOT MATERIALIZED {rows.sql}, processes AS (
-        SELECT * REPLACE ({seen}) FROM main.processes
-        WHERE id = {process["id"]:d} AND {span.processes_sql})"""
-    return lambda sql, /, **parameters: query(f"WITH {tables} FROM ({sql})", **rows.parameters, **parameters)
-
-
 def service_rows(span: Span) -> Selection:
     return Selection("service_windows").where(span.windows_sql)
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from heapwatch.figures.processes import FLEET, matching
-from heapwatch.figures.selection import Selection, Span, process_rows, service_rows
+from heapwatch.figures.selection import Selection, Span, service_rows
 from heapwatch.figures.totals import FLOOR, PAUSES, Figures, figures_by
 from heapwatch_alerts.model import Alert, Severity, rank
 from heapwatch_core.aggregates.merge import Query
@@ -24,13 +24,9 @@ class Filters:
     def processes(self, span: Span) -> Selection:
         return FLEET.where(span.processes_sql).having(**vars(self))
 
-    def rows(self, query: Query, span: Span) -> Selection:
-        """Rows with a service and a version. The services' own rows know no host, so a host's are made up."""
-        if self.host is None:
-            return service_rows(span).having(service=self.service, runtime=self.runtime, version=self.version)
-        rows = process_rows(span, self.processes(span).select(query, "FROM chosen")).where("NOT future")
-        versions = "(SELECT id AS process_id, version FROM processes)"
-        return replace(rows, table=f"windows JOIN {versions} USING (process_id)")
+    def rows(self, span: Span) -> Selection:
+        """The services' rows know no host: for one host, they must be an excerpt of its processes."""
+        return service_rows(span).having(service=self.service, runtime=self.runtime, version=self.version)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +58,7 @@ class Service(Group):
 def groups(query: Query, span: Span, filters: Filters, key: str) -> list[Group]:
     """`key` is service or version. The group that appeared first is first."""
     processes = filters.processes(span)
-    figures = figures_by(query, filters.rows(query, span), key, processes, span)
+    figures = figures_by(query, filters.rows(span), key, processes, span)
     found = processes.select(
         query,
         f"""SELECT {key} AS name, list_sort(list(DISTINCT runtime)) AS runtimes,
@@ -120,7 +116,7 @@ def _trends(
     from_ns = max(span.from_ns, min(group.first_seen_ns for group in shown))
     to_ns = min(span.to_ns, max(group.last_seen_ns for group in shown))
     step_ns = (to_ns - from_ns) // _TREND_POINTS + 1
-    rows = filters.rows(query, span).metrics(PAUSES, FLOOR).among("service", [group.name for group in shown])
+    rows = filters.rows(span).metrics(PAUSES, FLOOR).among("service", [group.name for group in shown])
     bases = {group.name: f'{{"basis":"{group.floor.basis}"}}' for group in shown if group.floor}
     for row in rows.select(
         query,

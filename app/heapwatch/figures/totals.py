@@ -18,6 +18,7 @@ TOTAL_TIME = "GcTotals.time_ns"
 ALLOCATED = "AllocStat.allocated_bytes"
 FLOOR = "HeapFloor.live_bytes"
 MAX_HEAP = "HeapFloor.max_bytes"
+HEADLINE_METRICS = (PAUSES, TOTAL_TIME, ALLOCATED, FLOOR, MAX_HEAP)
 
 Row = dict[str, Any]
 Basis = Literal["live", "upper_bound"]
@@ -83,7 +84,7 @@ def figures_by(
     """
     pauses = merged_pauses(query, rows, key)
     series: dict[Any, list[Row]] = defaultdict(list)
-    for row in rows.metrics(PAUSES, TOTAL_TIME, ALLOCATED, FLOOR, MAX_HEAP).select(
+    for row in rows.metrics(*HEADLINE_METRICS).select(
         query,
         f"""SELECT {key}, metric, labels, sum(sum) AS sum, max(max) AS max,
             min(last_time_ns) AS first_ns, max(last_time_ns) AS last_ns,

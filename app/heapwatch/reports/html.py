@@ -1,7 +1,5 @@
 """The report as one HTML file that needs nothing else. It is made of the page's own scripts and styles."""
 
-import base64
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -10,7 +8,7 @@ from dataclasses import asdict
 from heapwatch.figures.detail import process_detail
 from heapwatch.figures.selection import Span
 from heapwatch.reports.runs import Run
-from heapwatch.web.assets import STATIC_FOLDER, content_policy, plotly_script
+from heapwatch.web.assets import STATIC_FOLDER, content_policy, plotly_script, policy_hash
 from heapwatch_core.aggregates.merge import Query
 
 # Each imports only from those before it, so without their imports they are one script.
@@ -33,7 +31,7 @@ def html_report(query: Query, runs: Sequence[Run]) -> bytes:
     data = json.dumps(report).replace("<", "\\u003c")
     style, plotly = _static("style.css"), plotly_script().read_text(encoding="utf-8")
     script = "".join(_IMPORTS.sub("", _static(f"{module}.js")) for module in _MODULES)
-    policy = content_policy(f"{_hash(plotly)} {_hash(script)}", _hash(style), "'none'")
+    policy = content_policy(f"{policy_hash(plotly)} {policy_hash(script)}", policy_hash(style), "'none'")
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -52,7 +50,3 @@ def html_report(query: Query, runs: Sequence[Run]) -> bytes:
 
 def _static(name: str) -> str:
     return (STATIC_FOLDER / name).read_text(encoding="utf-8")
-
-
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

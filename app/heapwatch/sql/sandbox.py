@@ -30,18 +30,24 @@ class QueryError(HeapwatchError):
 
 def run_query(cursor: duckdb.DuckDBPyConnection, sql: str, seconds: float) -> pa.Table:
     """The cursor is of no further use."""
-    timer = threading.Timer(seconds, cursor.interrupt)
+    is_late = threading.Event()
+
+    def stop() -> None:
+        is_late.set()
+        cursor.interrupt()
+
+    timer = threading.Timer(seconds, stop)
     try:
         _define_views(cursor)
         _check(cursor, sql)
         cursor.execute("BEGIN TRANSACTION READ ONLY")
         timer.start()
-        return _bounded(cursor.execute(sql).to_arrow_reader(_BATCH_ROWS))
+        return _bounded(cursor.sql(sql).to_arrow_reader(_BATCH_ROWS))
     except (duckdb.FatalException, duckdb.InternalException):
         raise
     # What goes wrong while rows are fetched comes through Arrow.
     except (duckdb.Error, OSError, pa.ArrowException) as error:
-        if timer.finished.is_set():
+        if is_late.is_set():
             raise QueryError(f"stopped after {seconds:g} s: narrow the query, or raise --timeout") from error
         raise QueryError(" ".join(str(error).partition("\n\nLINE")[0].split())) from error
     finally:

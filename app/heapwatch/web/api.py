@@ -1,35 +1,40 @@
 """The routes that read the history and the alerts."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Path, Query
+from fastapi import APIRouter, HTTPException, Query
 
 from heapwatch.alerting import Alerting
 from heapwatch.charts.service import service_charts
 from heapwatch.demo import DEMO_LABEL
 from heapwatch.figures.comparison import peers, ratios
 from heapwatch.figures.detail import ProcessDetail, process_detail
+from heapwatch.figures.excerpt import excerpt
 from heapwatch.figures.processes import FLEET, listed_processes, matching, process_summaries
-from heapwatch.figures.selection import Selection, only_process, process_rows
+from heapwatch.figures.selection import Selection, Span, process_rows
 from heapwatch.figures.services import Filters, groups, services
 from heapwatch.figures.sources import losses, sources
-from heapwatch.figures.totals import Row
+from heapwatch.figures.totals import HEADLINE_METRICS, Row
 from heapwatch.ids import parse_process_id
 from heapwatch.web import answers
 from heapwatch.web.parameters import (
     PROCESS_ID,
     FiltersParameter,
     PagingParameter,
+    ProcessParameter,
     SearchParameter,
     SpanParameter,
 )
 from heapwatch_alerts.model import Review, State, rank
 from heapwatch_alerts.review import review_runs
-from heapwatch_alerts.rulebook import Rulebook
+from heapwatch_alerts.rulebook import load_rulebook
 from heapwatch_core.aggregates import merge
 from heapwatch_core.tasks import Supervisor
+from heapwatch_sinks.history.store import History
 
 _MOST_CHOICES = 2000
 _MOST_VERSIONS = 20
@@ -37,8 +42,8 @@ _MOST_LOSSES = 1000
 _STATE_ORDER = ("firing", "pending", "resolved")
 
 
-def process_routes(query: merge.Query, rulebook: Rulebook) -> APIRouter:
-    router = APIRouter()
+def process_routes(history: History, rules: Path | None) -> APIRouter:
+    router, query = APIRouter(), history.query
 
     def stored(process: str) -> Row:
         rows = listed_processes(query, FLEET.where(f"id = {parse_process_id(process)}"))
@@ -59,15 +64,21 @@ def process_routes(query: merge.Query, rulebook: Rulebook) -> APIRouter:
         return {"processes": process_summaries(query, span, rows)} | paging.place(chosen.count(query))
 
     @router.get("/processes/{process}")
-    def process(process: Annotated[str, Path(pattern=PROCESS_ID)], span: SpanParameter) -> ProcessDetail:
+    def process(process: ProcessParameter, span: SpanParameter) -> ProcessDetail:
         """One process, with its pauses by cause, its charts and its sources."""
-        return process_detail(query, span, stored(process))
+        row = stored(process)
+        with excerpt(history, span, [row]) as of_process:
+            return process_detail(of_process, span, row)
 
     @router.get("/processes/{process}/review", response_model=answers.Review)
-    def review(process: Annotated[str, Path(pattern=PROCESS_ID)], span: SpanParameter) -> Any:
+    def review(process: ProcessParameter, span: SpanParameter) -> Any:
         """What `analyze` would find in this process over the range, whether or not an alert was raised."""
         row = stored(process)
-        return review_runs(only_process(query, span, row), rulebook).get(row["id"], Review()).as_json()
+        with excerpt(history, span, [row]) as of_process:
+            of_process(f"""DELETE FROM temp.processes WHERE NOT ({span.processes_sql});
+                UPDATE temp.processes SET first_seen_ns = greatest(first_seen_ns, {span.from_ns}),
+                    last_seen_ns = least(last_seen_ns, {span.to_ns})""")
+            return review_runs(of_process, load_rulebook(rules)).get(row["id"], Review()).as_json()
 
     @router.get("/sources", response_model=answers.Sources)
     def followed(span: SpanParameter, filters: FiltersParameter, paging: PagingParameter) -> Any:
@@ -82,8 +93,15 @@ def process_routes(query: merge.Query, rulebook: Rulebook) -> APIRouter:
     return router
 
 
-def service_routes(query: merge.Query, alerting: Alerting) -> APIRouter:
+def service_routes(history: History, alerting: Alerting) -> APIRouter:
     router = APIRouter()
+
+    def on_host(span: Span, filters: Filters) -> AbstractContextManager[merge.Query]:
+        if filters.host is None:
+            return nullcontext(history.query)
+        return excerpt(
+            history, span, listed_processes(history.query, filters.processes(span)), HEADLINE_METRICS
+        )
 
     def one_service(filters: Filters) -> None:
         if filters.service is None:
@@ -97,27 +115,29 @@ def service_routes(query: merge.Query, alerting: Alerting) -> APIRouter:
         search: SearchParameter = None,
     ) -> Any:
         """Services, the worst first: by their firing alerts, and then by their share of time stopped."""
-        found, total = services(query, span, filters, search, alerting.alerts(), paging.slice)
+        with on_host(span, filters) as query:
+            found, total = services(query, span, filters, search, alerting.alerts(), paging.slice)
         return {"services": found} | paging.place(total)
 
     @router.get("/service", response_model=answers.ServiceDetail)
     def service(span: SpanParameter, filters: FiltersParameter) -> Any:
         """The service that `service` names, with its versions compared and its charts."""
         one_service(filters)
-        whole = next(iter(groups(query, span, filters, "service")), None)
-        versions = groups(query, span, filters, "version")
+        with on_host(span, filters) as query:
+            whole = next(iter(groups(query, span, filters, "service")), None)
+            versions = groups(query, span, filters, "version")
+            charts = service_charts(query, filters.rows(span), whole.floor) if whole else []
         compared = [
             {"figures": version, "ratios": ratios(version, versions[at - 1]) if at else {}}
             for at, version in enumerate(versions)
         ]
-        charts = service_charts(query, filters.rows(query, span), whole.floor) if whole else []
         return {"service": whole, "versions": compared[::-1][:_MOST_VERSIONS], "charts": charts}
 
     @router.get("/service/processes", response_model=answers.Peers)
     def service_processes(span: SpanParameter, filters: FiltersParameter, paging: PagingParameter) -> Any:
         """That service's processes compared: first those with alerts, then the outliers."""
         one_service(filters)
-        found = peers(query, span, filters.processes(span), alerting.alerts())
+        found = peers(history.query, span, filters.processes(span), alerting.alerts())
         return {"processes": found[paging.slice]} | paging.place(len(found))
 
     return router

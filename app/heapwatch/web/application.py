@@ -14,11 +14,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from heapwatch.alerting import Alerting
 from heapwatch.feeds import Feeds
+from heapwatch.rule_trials import trial_routes
 from heapwatch.settings import Settings
 from heapwatch.web.api import process_routes, service_routes, status_routes
 from heapwatch.web.assets import STATIC_FOLDER, content_policy, plotly_script
 from heapwatch.web.querying import query_routes
-from heapwatch_alerts.rulebook import load_rulebook
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.tasks import Supervisor
 from heapwatch_sinks.history.store import History
@@ -61,9 +61,10 @@ def web_application(
 
     for router in (
         status_routes(history.query, alerting, supervisor),
-        service_routes(history.query, alerting),
-        process_routes(history.query, load_rulebook(getattr(settings, "rules", None))),
+        service_routes(history, alerting),
+        process_routes(history, settings.rules),
         query_routes(history),
+        trial_routes(history.query),
     ):
         application.include_router(router, prefix="/api/v1")
     application.mount("/static", StaticFiles(directory=STATIC_FOLDER))

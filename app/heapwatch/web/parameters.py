@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Query
+from fastapi import Depends, HTTPException, Path, Query
 
 from heapwatch.figures.selection import Span
 from heapwatch.figures.services import Filters
@@ -64,6 +64,7 @@ class Paging:
         return {"total": total, "next_offset": self.slice.stop if self.slice.stop < total else None}
 
 
+ProcessParameter = Annotated[str, Path(pattern=PROCESS_ID)]
 SpanParameter = Annotated[Span, Depends(_span)]
 FiltersParameter = Annotated[Filters, Depends()]
 PagingParameter = Annotated[Paging, Depends()]

@@ -17,10 +17,10 @@ const plots = new Map();
 let drawing = 0;
 
 /** `onRange` hears of a stretch of time that was dragged over, as two Dates. */
-export function chartCard(chart, { owner, clock = "wall", severity, onRange }) {
+export function chartCard(chart, { owner, clock = "wall", severity, extent, onRange }) {
   const id = `${owner}-${chart.id}`;
   if (!plots.has(id)) plots.set(id, { element: h("div.plot", { role: "img", "aria-label": `Chart: ${chart.title}` }) });
-  const plot = Object.assign(plots.get(id), { chart, clock, onRange });
+  const plot = Object.assign(plots.get(id), { chart, clock, extent, onRange });
   const bars = chart.kind === "categories" ? chart.series[0].x.length : 0;
   plot.element.style.height = `${bars ? Math.max(110 + 26 * bars, 200) : 270}px`;
   const limits = Object.entries(chart.limits).map(([name, value]) => `${name}: ${amount(value, chart.unit)}`);
@@ -36,8 +36,9 @@ export function chartCard(chart, { owner, clock = "wall", severity, onRange }) {
   );
 }
 
-/** Draws the cards that are in the document, top first, and forgets the others. */
-export async function drawCharts() {
+/** Draws the cards that are in the document, top first, and forgets the others.
+ * `onScreenDrawn` is called, perhaps repeatedly, once those in sight are done. */
+export async function drawCharts(onScreenDrawn = () => {}) {
   const turn = ++drawing;
   for (const [id, { element }] of plots) {
     if (!element.isConnected) {
@@ -46,21 +47,23 @@ export async function drawCharts() {
     }
   }
   for (const plot of [...plots.values()]) {
-    if (turn !== drawing) return;
+    if (turn !== drawing || !window.Plotly) return;
+    if (plot.element.getBoundingClientRect().top > innerHeight) onScreenDrawn();
     await drawPlot(plot);
     await new Promise((resume) => setTimeout(resume));
   }
+  onScreenDrawn();
 }
 
 async function drawPlot(plot) {
-  const { element, chart, clock } = plot;
+  const { element, chart, clock, extent } = plot;
   const { color, borderTopColor, backgroundColor, fontFamily } = getComputedStyle(element.parentElement);
   const theme = { text: color, grid: borderTopColor, paper: backgroundColor, fontFamily };
-  const state = JSON.stringify([chart, theme, element.clientWidth]);
+  const state = JSON.stringify([chart, extent, theme, element.clientWidth]);
   if (state === plot.drawn || (plot.drawn && element.matches(":hover"))) return;
   const isNew = !plot.drawn;
   plot.drawn = state;
-  const { data, layout } = figureOf(chart, clock, theme, element.clientWidth);
+  const { data, layout } = figureOf(chart, clock, extent, theme, element.clientWidth);
   await Plotly.react(element, data, layout, { displayModeBar: false, responsive: true, showTips: false });
   if (!isNew) return;
   element.on("plotly_relayout", (change) => {
@@ -88,12 +91,18 @@ function position(timeNs, clock) {
   return new Date(timeMs - new Date(timeMs).getTimezoneOffset() * 60e3).toISOString().slice(0, -1);
 }
 
-function figureOf(chart, clock, theme, width) {
+/** All charts begin and end together, so that a moment is found in each. Only a forecast goes further. */
+function timeRange(chart, [from, to]) {
+  const end = Math.max(to, ...chart.series.filter((series) => series.style === "dashed").flatMap((series) => series.x));
+  return end > from ? [from - (end - from) / 60, end + (end - from) / 60] : undefined;
+}
+
+function figureOf(chart, clock, extent, theme, width) {
   const highest = chart.series.reduce((most, series) => series.y.reduce((a, b) => Math.max(a, b), most), 0);
   const limits = Object.entries(chart.limits).filter(([, value]) => value <= FARTHEST_LIMIT * highest);
   const [size, suffix] = scaleFor(Math.max(highest, ...limits.map(([, value]) => value)), chart.unit);
   const axis = { gridcolor: theme.grid, linecolor: theme.grid, zerolinecolor: theme.grid, automargin: true };
-  const values = { ...axis, ticksuffix: suffix, rangemode: "tozero", fixedrange: true, exponentformat: "none", separatethousands: true };
+  const values = { ...axis, ticksuffix: suffix, rangemode: "tozero", fixedrange: true, ticklabelstandoff: 4, exponentformat: "none", separatethousands: true };
   const names = { ...axis, type: "category", showgrid: false, fixedrange: true };
   const times = {
     ...axis,
@@ -102,6 +111,7 @@ function figureOf(chart, clock, theme, width) {
     ticks: "outside",
     tickcolor: theme.grid,
     spikethickness: -1,
+    range: timeRange(chart, extent)?.map((time) => position(time, clock)),
     ...(clock === "wall" ? { type: "date" } : { type: "linear", title: { text: CLOCK_TITLES[clock], standoff: 6 } }),
   };
   const layout = {

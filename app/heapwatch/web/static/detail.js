@@ -40,7 +40,8 @@ export function processBody(detail, findings, { extras = () => null, afterFindin
 }
 
 /** What stands under a review's findings, or in their place. */
-export function verdict({ findings, not_evaluated: unjudged }) {
+export function verdict({ findings, not_evaluated: unjudged, failure }) {
+  if (failure) return h("p.advice", `No alert names this process, but this range could not be checked: ${failure}`);
   if (!findings) return h("p.muted", "No alert names this process. Checking this range…");
   const reasons = unjudged.map(({ rule, reason }) => h("li", h("strong", rule), `: ${reason}`));
   const calm = findings.length ? null : h("span.calm", "No findings. ");

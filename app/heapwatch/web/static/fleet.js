@@ -30,16 +30,16 @@ export async function fleetView(overviewSoon) {
 }
 
 function alertList(alerts, nowNs) {
-  const firing = alerts.filter((alert) => alert.state === "firing");
+  const firing = alerts.filter((alert) => alert.state === "firing" && alert.severity !== "info");
   const services = new Set(firing.map((alert) => alert.service)).size;
   const shown = current().alerts === "all" ? alerts : firing.slice(0, ALERTS_AT_FIRST);
-  const hidden = alerts.length - shown.length;
-  const kinds = [...new Set(alerts.slice(shown.length).map((alert) => alert.state))].join(" or ");
+  const hidden = alerts.slice(shown.length);
+  const kinds = new Set(hidden.map(({ state, severity }) => (state === "firing" ? severity : state)));
   return h(
     "section",
-    h("h1", firing.length ? `${counted(firing.length, "alert")} firing in ${counted(services, "service")}` : "No alert is firing"),
+    h("h1", firing.length ? `${counted(firing.length, "alert")} firing in ${counted(services, "service")}` : "Nothing is firing at warning or above"),
     shown.length > 0 && h("div.card.alerts", shown.map((alert) => alertRow(alert, nowNs))),
-    hidden > 0 && h("p.links", h("a", { href: changed({ alerts: "all" }) }, `Show ${hidden} more, ${kinds}`)),
+    hidden.length > 0 && h("p.links", h("a", { href: changed({ alerts: "all" }) }, `Show ${hidden.length} more (${[...kinds].join(", ")})`)),
   );
 }
 

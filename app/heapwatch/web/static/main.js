@@ -42,12 +42,15 @@ async function show() {
   let restMs = REFRESH_MS;
   if (isNew) {
     main.ariaBusy = "true";
+    performance.clearMarks();
     showState(name);
   }
   try {
     const overviewSoon = ask("overview", range());
-    const hasCharts = name === "service" || name === "process";
-    const [view, overview] = await Promise.all([VIEWS[name](overviewSoon), overviewSoon, hasCharts && loadPlotly()]);
+    const viewSoon = VIEWS[name](overviewSoon);
+    // It loads while the server works. A failure is met again when the charts are drawn.
+    if (name === "service" || name === "process") loadPlotly().catch(() => {});
+    const [view, overview] = await Promise.all([viewSoon, overviewSoon]);
     if (own !== turn) return;
     restMs = Math.min(Math.max(restMs, REST_FACTOR * (performance.now() - started) * !isNew), 60e3);
     showChoices(overview);
@@ -60,6 +63,7 @@ async function show() {
   }
   if (own !== turn) return;
   main.ariaBusy = "false";
+  if (isNew) performance.mark("view drawn");
   timer = setTimeout(() => document.hidden || show(), restMs);
 }
 
@@ -73,7 +77,8 @@ async function paint(view, nowNs, isNew) {
   shown.timeNs = nowNs;
   const isFixed = range().to && !range().to.startsWith("now");
   status.textContent = isFixed ? "Fixed range" : `Live · ${new Date(nowNs / 1e6).toLocaleTimeString("en-GB")}`;
-  await drawCharts();
+  if (main.querySelector(".plot")) await loadPlotly();
+  await drawCharts(() => isNew && performance.mark("screen drawn"));
 }
 
 function replaceView({ title, content }) {
@@ -132,4 +137,6 @@ addEventListener("click", (event) => {
 addEventListener("popstate", () => location.search !== shown.search || main.ariaBusy === "true" ? show() : null);
 document.addEventListener("visibilitychange", () => document.hidden || show());
 attachControls();
-show();
+await show();
+// The next click most likely leads to charts.
+setTimeout(() => loadPlotly().catch(() => {}), 300);

@@ -115,5 +115,8 @@ export function chartGrid(charts, findings, options) {
   const shows = (chart) => open.findIndex((finding) => chart.evidence_for.includes(finding.rule));
   const place = (chart) => (shows(chart) < 0 ? open.length : shows(chart));
   const ordered = charts.toSorted((a, b) => place(a) - place(b));
-  return h("div.charts", ordered.map((chart) => chartCard(chart, { ...options, severity: open[shows(chart)]?.severity })));
+  const measured = charts.filter((chart) => ["time", "heatmap"].includes(chart.kind)).flatMap((chart) => chart.series);
+  const ends = measured.filter((series) => series.style !== "dashed").flatMap((series) => [series.x[0], series.x.at(-1)]);
+  const extent = [Math.min(...ends), Math.max(...ends)];
+  return h("div.charts", ordered.map((chart) => chartCard(chart, { ...options, extent, severity: open[shows(chart)]?.severity })));
 }

@@ -24,7 +24,11 @@ export async function processView(overviewSoon) {
   const subject = JSON.stringify([id, range()]);
   if (review.subject !== subject) review = { subject };
   const asked = review;
-  const reviewed = findings.length ? null : ask(`processes/${process.id}/review`, range()).then((answer) => Object.assign(asked, answer));
+  const reviewing = findings.length ? null : ask(`processes/${process.id}/review`, range());
+  const reviewed = reviewing?.then(
+    (answer) => Object.assign(asked, answer, { failure: null }),
+    (error) => Object.assign(asked, { failure: error.message }),
+  );
   return {
     later: reviewed,
     title: `${process.service} ${processName(process)}`,

@@ -52,7 +52,7 @@ async function showReport() {
   );
   await drawCharts();
   view.ariaBusy = "false";
-  matchMedia("(prefers-color-scheme: dark)").onchange = drawCharts;
+  matchMedia("(prefers-color-scheme: dark)").onchange = () => drawCharts();
 }
 
 showReport();

@@ -1,0 +1,44 @@
+"""A few processes' rows, copied out once for the many queries of one answer.
+
+The history is sorted by metric, so finding one process costs about as much as finding its whole service.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from heapwatch.figures.selection import Selection, Span, process_rows
+from heapwatch.figures.totals import Row
+from heapwatch_core.aggregates.merge import Query
+from heapwatch_sinks.history.store import History
+
+# What is said once in a run, and holds for all of it.
+_FACTS = ("ProcessInfo.events", "ProcessInfo.max_heap_bytes", "ProcessExit.events")
+
+
+@contextmanager
+def excerpt(
+    history: History, span: Span, processes: Sequence[Row], metrics: Sequence[str] = ()
+) -> Iterator[Query]:
+    """A query function to which the history holds only these processes. No `metrics` stands for all."""
+    with history.cursor() as cursor:
+
+        def query(sql: str, /, **parameters: Any) -> list[Row]:
+            rows = cursor.execute(sql, parameters).fetchall()
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in rows]
+
+        in_span = process_rows(span, processes)
+        rows = in_span.metrics(*metrics) if metrics else in_span
+        # Temporary tables hide those of the same name, from this cursor alone.
+        query(f"CREATE TEMP TABLE excerpt AS FROM {rows.sql}", **rows.parameters)
+        if not metrics:
+            facts = process_rows(Span(), processes).metrics(*_FACTS).where(f"NOT ({span.windows_sql})")
+            query(f"INSERT INTO excerpt FROM {facts.sql}", **facts.parameters)
+        query(f"""
+            CREATE TEMP TABLE processes AS FROM {Selection("processes").among_ids("id", processes).sql};
+            ALTER TABLE excerpt RENAME TO windows;
+            CREATE TEMP VIEW service_windows AS
+            SELECT windows.*, version, runtime FROM windows JOIN processes ON id = process_id WHERE NOT future
+        """)
+        yield query
