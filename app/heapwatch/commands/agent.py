@@ -1,30 +1,55 @@
+import logging
 from typing import Any
 
 import click
 
 from heapwatch import flags
 
+_log = logging.getLogger(__name__)
+
 
 @click.command("agent")
+@click.argument("standard_input", required=False, type=click.Choice(["-"]), metavar="[-]")
 @flags.watch
 @flags.discover
+@click.option("--drop-folder", metavar="DIR", help="Read the files that are put in DIR/APP/VERSION/DEVICE/.")
+@click.option("--service", metavar="NAME", help="The service name for all that is read here.")
+@click.option("--host", metavar="NAME", help="This host's name in the fleet.")
 @flags.kafka
 @flags.data_dir
 @flags.listen
 @flags.config
-def command(**given: Any) -> None:
-    """Read this host's runtimes, and publish their events to Kafka."""
-    from heapwatch.lifetime import begin_role
-    from heapwatch.settings import load_settings
-    from heapwatch_core.tasks import Task
-    from heapwatch_producers.live.collector import Collector
-    from heapwatch_producers.publishing import Publisher
+def command(standard_input: str | None, **given: Any) -> None:
+    """Read this host's runtimes, and publish their events to Kafka.
 
+    With -, read standard input, and exit once all of it is published.
+    """
+    from heapwatch.lifetime import begin_role, serve_status
+    from heapwatch.settings import load_settings
+    from heapwatch_core.errors import UnavailableError
+    from heapwatch_producers.agent import Agent
+
+    if standard_input and given["discover"] is None:
+        # The program at the other end of the pipe would be found too, and its pauses counted twice.
+        given["discover"] = False
     settings = load_settings(given)
     supervisor = begin_role("agent", settings)
-    collector = Collector(settings, settings.data_dir / "agent")
-    publisher = Publisher(settings, settings.host)
-    with supervisor.running(
-        [Task("collect", 1, lambda now_ns: collector.collect(now_ns, publisher.publish))]
-    ):
-        supervisor.stopping.wait()
+    # One for standard input runs beside the host's own agent, and needs no port.
+    if settings.listen or not standard_input:
+        serve_status("agent", settings, supervisor)
+    state_folder = settings.data_dir / ("agent-stdin" if standard_input else "agent")
+    while True:
+        try:
+            agent = Agent(settings, settings, state_folder, reads_input=bool(standard_input))
+            break
+        except UnavailableError as error:
+            if supervisor.failing.get("start") != str(error):
+                _log.warning("waiting to start: %s", error)
+            supervisor.failing["start"] = str(error)
+            if supervisor.stopping.wait(1):
+                return
+    supervisor.failing.pop("start", None)
+    with supervisor.running(agent.tasks):
+        while not (agent.is_done or supervisor.stopping.wait(0.1 if standard_input else None)):
+            pass
+    agent.close()

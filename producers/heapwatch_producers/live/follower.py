@@ -12,7 +12,7 @@ from heapwatch_core.clock import HOUR_NS, SECOND_NS
 from heapwatch_producers.live.checkpoints import Checkpoints
 from heapwatch_producers.live.files.chain import ROTATED_AWAY
 from heapwatch_producers.live.files.followed_log import FollowedLog, Progress
-from heapwatch_producers.live.files.heartbeat import Losses
+from heapwatch_producers.live.files.heartbeat import Losses, Status
 from heapwatch_producers.live.files.opening import Opened, Opener
 from heapwatch_producers.live.files.patterns import patterns_of
 from heapwatch_producers.live.files.subject import Sift
@@ -38,20 +38,21 @@ class Follower:
         self._matched: dict[tuple[int, str], list[str]] = {}
         # Where to find a discovered process's log after a restart, when the process may have gone.
         self._discovered: dict[str, str] = {}
-        self._asked: dict[Path, tuple[Process, Sift | None]] = {}
+        self._asked: dict[Path, tuple[Process, Sift | None, Status | None]] = {}
         self._losses = Losses(settings.host)
         self._expand_at_ns = self._saved_ns = self._expired_ns = 0
         self.is_behind = False
         self._resume()
 
-    def follow(self, path: Path, process: Process, sift: Sift | None = None) -> None:
+    def follow(self, path: Path, process: Process, sift: Sift | None, while_empty: Status | None) -> None:
         try:
-            opened = self._opener.open(path, {}, must_exist=False)
+            keys = self.add(self._opener.open(path, {}, must_exist=False))
         except OSError:
-            self._asked[path] = process, sift
+            self._asked[path] = process, sift, while_empty
             return
-        for key in self.add(opened):
+        for key in keys:
             self._logs[key].subject.belongs_to(process, sift)
+            self._logs[key].subject.status_while_empty = while_empty
             self._discovered[key] = self._logs[key].subject.path
 
     def add(self, opened: Mapping[str, Opened]) -> list[str]:
@@ -70,16 +71,13 @@ class Follower:
         behind = (log for log in self._logs.values() if log.is_behind)
         return {local.process.id for log in behind for local in log.subject.writers.claims}
 
-    def is_finished(self, key: str) -> bool:
-        return self._logs[key].is_finished
-
     def prepare(self, now_ns: int) -> None:
         """Once a poll, before its rounds."""
         self._opener.refresh()
         asked, self._asked = self._asked, {}
-        for path, (process, sift) in asked.items():
+        for path, (process, sift, while_empty) in asked.items():
             if self._opener.shared.processes.get(process.id):
-                self.follow(path, process, sift)
+                self.follow(path, process, sift, while_empty)
         if not 0 < self._expand_at_ns - now_ns <= _LONGEST_EXPANDING_GAP_NS:
             self._expand(now_ns)
 

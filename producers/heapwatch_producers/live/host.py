@@ -5,6 +5,7 @@ from pathlib import Path
 
 from heapwatch_producers.live.checkpoints import Checkpoints
 from heapwatch_producers.live.files.claims import SegmentClaims
+from heapwatch_producers.live.files.heartbeat import Status
 from heapwatch_producers.live.files.opening import Opener
 from heapwatch_producers.live.files.subject import Shared, Sift
 from heapwatch_producers.live.follower import Follower
@@ -45,12 +46,15 @@ class Host:
         """A process that has no local pid, with the labels that the settings give."""
         return self._labeller.describe(process_id, runtime, name, labels)
 
-    def follow(self, path: Path, process: Process, sift: Sift | None = None) -> None:
+    def follow(
+        self, path: Path, process: Process, sift: Sift | None = None, while_empty: Status | None = None
+    ) -> None:
         """Follows a file, and its rotations, as the output of `process`. Asking again changes nothing.
 
         The file need not exist yet. `sift` is given each of the process's batches, and may take events out.
+        `while_empty` is the status to report until the format is known.
         """
-        self.files.follow(path, process, sift)
+        self.files.follow(path, process, sift, while_empty)
 
     def container_log(self, pid: int) -> Path | None:
         """Where the kubelet keeps the standard output of the process's container."""

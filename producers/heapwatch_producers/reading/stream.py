@@ -30,6 +30,7 @@ class Stream:
         self._describe, self._distinguish = describe, distinguish
         self._tracks: dict[str, Track] = {}
         self._content_ids: WeakKeyDictionary[Origin, int] = WeakKeyDictionary()
+        self._process_ids: WeakKeyDictionary[Origin, int] = WeakKeyDictionary()
         self._begin_file()
 
     @property
@@ -50,10 +51,10 @@ class Stream:
     def has_one_writer(self) -> bool:
         return len(self._known_tracks()) <= 1
 
-    def is_current(self, content_id: int) -> bool:
+    def is_current(self, process_id: int) -> bool:
         """Whether a process is the one that its reader is at, and no later run has begun."""
         origins = (track.reading.output.origin for track in self._known_tracks())
-        return any(self._content_ids.get(origin) == content_id for origin in origins)
+        return any(self._process_ids.get(origin) == process_id for origin in origins)
 
     def feed(self, data: bytes, written_ns: int | None = None) -> list[Batch]:
         self._writing = Writing(written_ns, self._writing.zone)
@@ -136,7 +137,7 @@ class Stream:
             if origin not in self._content_ids:
                 self._content_ids[origin] = stable_id(segment, origin.key)
             process = self._describe(self._content_ids[origin], track.reading.format.runtime, origin)
-            through = events[-1].position
+            self._process_ids[origin], through = process.id, events[-1].position
             # A reader's last events all have one position, and can belong to several processes.
             segment_id = stable_id(process.host, segment, part, origin.key if part else "")
             batches.append(Batch(process, segment_id, after, through, events))

@@ -36,6 +36,8 @@ class Surroundings(NamedTuple):
     search: Callable[[int, bool], bool]
     # Whether nothing more is to be expected after a file's present end.
     is_over: Callable[["Chain", int], bool]
+    # Whether that is known, and not guessed from silence.
+    is_end_certain: bool
     count_loss: Callable[[str], None]
 
 
@@ -156,7 +158,8 @@ class Chain:
         return [] if file.is_done else found
 
     def _midway(self, found: list[Batch], file: LogFile, now_ns: int, has_more: bool) -> Stamped:
-        self._is_surveying = self._is_surveying or self.runs.need_the_end(found)
+        if not self._is_surveying and (not file.content or file.content.can_reread):
+            self._is_surveying = self.runs.need_the_end(found)
         self.runs.look_at(found, file.written_ns)
         if self._is_surveying:
             return []
@@ -205,7 +208,8 @@ class Chain:
 
     def _flush(self, stream: Stream, file: LogFile, now_ns: int) -> list[Batch]:
         found = self._unflushed(stream.finish(), is_settled=False)
-        if file.content and not file.content.is_packed and now_ns - file.written_ns < MINUTE_NS:
+        may_grow = file.content and not (file.content.is_packed or self._around.is_end_certain)
+        if may_grow and now_ns - file.written_ns < MINUTE_NS:
             # Its writer may only have paused: half a record is no damage yet, and a header is no process.
             found = [
                 batch._replace(events=[e for e in batch.events if type(e) is not Skipped]) for batch in found

@@ -19,6 +19,7 @@ class Content:
     def __init__(self, file: IO[bytes] | None, unpack: Callable[[], Iterator[bytes]] | None = None) -> None:
         self.file, self._unpack = file, unpack
         self.is_damaged = False
+        self.can_reread = True
         self._pieces: Iterator[bytes] | None = None
         self._held, self._held_offset = b"", 0
         self._start = 0

@@ -42,6 +42,7 @@ class FollowedLog:
             files.reopen,
             self._search,
             subject.is_over,
+            subject.is_end_certain,
             self._losses.count,
         )
         # The first is the rotation. Each other is one file that was written to out of turn.
@@ -68,6 +69,10 @@ class FollowedLog:
     @property
     def last_inode(self) -> int:
         return self._chains[0].files[-1].inode if self._chains[0].files else 0
+
+    def problem(self) -> str | None:
+        """Why nothing came of it, if nothing did."""
+        return self._failure or (None if self._status else "no GC or memory records of a known format")
 
     def lag_bytes(self) -> int:
         unread = (file for file in self._known() if not file.is_done)
@@ -189,12 +194,15 @@ class FollowedLog:
             self._status = Status(
                 known.name, "buffered" if output.is_buffered else "following", output.advice
             )
-        status = self._status or (Status("log", "failing", None) if self._failure else None)
+        status = self._status or self.subject.status_while_empty
+        status = status or (Status("log", "failing", None) if self._failure else None)
         if process is None or status is None:
             return
         time_ns = now_ns
         if self._failure:
             status = status._replace(state="failing", advice=self._failure)
+        elif not main.files:
+            status = status if self.subject.is_claimed() else status._replace(state="ended")
         elif main.is_finished:
             status, time_ns = status._replace(state="ended"), min(main.files[-1].written_ns, now_ns)
         if self._heartbeat.is_due(process, status, now_ns):

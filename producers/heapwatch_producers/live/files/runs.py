@@ -11,7 +11,8 @@ from heapwatch_schemas.envelope import Batch, Process
 from heapwatch_schemas.events import Event, GcPause
 
 # The processes that may have written a log of the given runtime, the likeliest first.
-FindWriters = Callable[[str], Sequence[LocalProcess]]
+# With no runtime, only those that are known already.
+FindWriters = Callable[[str | None], Sequence[LocalProcess]]
 
 # A process's start is known to one clock tick, and a file's time to another.
 _SLACK_NS = 20 * MILLISECOND_NS
@@ -125,7 +126,7 @@ class Runs:
         next_start_ns = now_ns
         for sighting in reversed(sightings):
             run = sighting.run
-            if sighting.is_new:
+            if sighting.is_new or (at_end and not run.is_local):
                 self._find_process(sighting, now_ns, is_last=at_end and is_current(sighting.content_id))
             end_ns = min(sighting.written_ns, next_start_ns)
             for clock, latest_ns in sighting.latest.items():
@@ -159,8 +160,9 @@ class Runs:
 
     def _find_process(self, sighting: _Sighting, now_ns: int, *, is_last: bool) -> None:
         run, latest = sighting.run, sighting.latest
-        for writer in self._find_writers(run.process.runtime):
-            if writer.ended_ns and any(other.process.id == writer.process.id for other in self.all):
+        for writer in self._find_writers(run.process.runtime if sighting.is_new else None):
+            is_spoken_for = writer.ended_ns or not sighting.is_new
+            if is_spoken_for and any(other.process.id == writer.process.id for other in self.all):
                 continue
             start_ns, end_ns = writer.start_ns - _SLACK_NS, (writer.ended_ns or now_ns) + SECOND_NS
             began_in_its_life = sighting.first_wall_ns and start_ns <= sighting.first_wall_ns <= end_ns
@@ -169,7 +171,8 @@ class Runs:
                 and start_ns <= min(sighting.written_ns, latest.get("wall", end_ns)) <= end_ns
                 and latest.get("uptime", 0) <= end_ns - start_ns
             )
-            if began_in_its_life or ends_in_its_life:
+            if (began_in_its_life and sighting.is_new) or ends_in_its_life:
+                self.version += 1
                 run.process, run.is_local, run.last_ns = writer.process, True, writer.start_ns
                 if writer.start_ns:
                     run.anchors["uptime"] = writer.start_ns

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import tzinfo
-from pathlib import PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from heapwatch_core.clock import SECOND_NS
 from heapwatch_producers.live.files.chain import Chain
 from heapwatch_producers.live.files.claims import SegmentClaims
+from heapwatch_producers.live.files.heartbeat import Status
 from heapwatch_producers.live.files.log_file import LogFile
 from heapwatch_producers.live.files.runs import Run
 from heapwatch_producers.live.labels import SERVICE, VERSION, Labeller
@@ -17,6 +18,7 @@ from heapwatch_producers.live.system.processes import LocalProcess, LocalProcess
 from heapwatch_producers.live.system.writers import Writers
 from heapwatch_producers.reading.reader import Origin
 from heapwatch_producers.reading.stream import Stream
+from heapwatch_producers.runtimes import runtime_modules
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 from heapwatch_schemas.events import ProcessExit
 
@@ -46,10 +48,13 @@ class Subject:
     ) -> None:
         """`is_complete` is for a source whose end is known, and need not be guessed from silence."""
         self.path, self.labels, self.claims = path, dict(labels), shared.claims
-        self._name = labels.get(CONTAINER_NAME) or PurePath(path).stem
+        self._name = labels.get(CONTAINER_NAME) or Path(path).stem
         self.writers = Writers(shared.processes, find_holders, self._name, self.labels)
         self._shared, self._is_complete = shared, is_complete
-        self._sifts: dict[int, Sift] = {}
+        self.is_end_certain = is_complete is not None
+        self._sifts: dict[int, Sift | None] = {}
+        # What to report until the format is known.
+        self.status_while_empty: Status | None = None
 
     def belongs_to(self, process: Process, sift: Sift | None) -> None:
         self.writers.claim(self._shared.processes.get(process.id) or LocalProcess(process))
@@ -92,7 +97,7 @@ class Subject:
                 local.ran_out |= any(event.reason == "out_of_memory" for event in exits)
             else:
                 yield exit_batch(process, exits[0].time or 0, exits[0].reason)
-        if batch.events and (sift := self._sifts.get(process.id)):
+        if batch.events and run.is_local and (sift := self._sift(process)):
             batch = sift(batch)
         if batch.events:
             yield batch
@@ -108,8 +113,20 @@ class Subject:
                 return False
             is_quiet |= bool(local and local.ended_ns)
         if self._is_complete:
-            return self._is_complete()
+            # In this order: the last bytes may have come since the file was read.
+            return self._is_complete() and not (file.content and file.content.unread_bytes(file.cursor))
         return is_quiet and not self.writers.is_held_open()
+
+    def _sift(self, process: Process) -> Sift | None:
+        """A file that was found by a pattern may be one of several in which a process tells of a pause."""
+        if process.id not in self._sifts:
+            modules = (
+                module for module in runtime_modules("live") if f".{process.runtime}." in module.__name__
+            )
+            sift_for = next((module.sift_for for module in modules if hasattr(module, "sift_for")), None)
+            pid = process.labels.get("process.pid")
+            self._sifts[process.id] = sift_for(int(pid), Path(self.path)) if sift_for and pid else None
+        return self._sifts[process.id]
 
     def _describe(self, content_id: int, runtime: str, origin: Origin) -> Process:
         labels = {"log.file.path": self.path} | self.labels | origin.labels

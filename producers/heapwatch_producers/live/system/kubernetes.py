@@ -23,6 +23,7 @@ _TIMEOUT_SECONDS = 10
 _REFRESH_SECONDS = 600
 _LEAST_GAP_SECONDS = 2
 _LONGEST_GAP_SECONDS = 60
+_AWAITED_SECONDS = 6
 _OWNER_KINDS = ("StatefulSet", "DaemonSet", "Job", "ReplicaSet")
 
 _log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ class Pods:
         self._url = f"https://[{host}]:{port}" if ":" in (host or "") else f"https://{host}:{port}"
         self._known = _Known({}, {}, {})
         self._wanted = threading.Event()
-        self._asked_for: dict[object, int] = {}
+        self._asked_for: dict[object, float] = {}
         self._is_closed = False
 
     def node_name(self) -> str | None:
@@ -100,10 +101,8 @@ class Pods:
             return False
         if len(self._asked_for) > 10_000:
             self._asked_for.clear()
-        is_new = (
-            time.monotonic() - self._asked_for.setdefault(missing, int(time.monotonic()))
-            < 3 * _LEAST_GAP_SECONDS
-        )
+        now = time.monotonic()
+        is_new = now - self._asked_for.setdefault(missing, now) < _AWAITED_SECONDS
         if is_new:
             self._wanted.set()
         return is_new

@@ -33,8 +33,10 @@ class Writers:
         if all(other.process.id != local.process.id for other in self.claims):
             self.claims = [local, *self.claims][:_CLAIMS_KEPT]
 
-    def candidates(self, runtime: str) -> list[LocalProcess]:
-        """The likeliest first."""
+    def candidates(self, runtime: str | None) -> list[LocalProcess]:
+        """The likeliest first. With no runtime, it does not search for more."""
+        if runtime is None:
+            return self.claims
         pids = (
             self._container_pids()
             if POD_UID in self._labels
