@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.fleet import Fleet, Stack
+from tests.support.fleet import Fleet, running_stack
 from tests.support.processes import Processes
 
 settings.register_profile(
@@ -24,12 +24,8 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
     """Real Kafka and Redis, shared by all tests."""
-    started = Stack(tmp_path_factory.mktemp("stack"))
-    try:
-        started.start()
+    with running_stack(tmp_path_factory.mktemp("stack")) as started:
         yield started
-    finally:
-        started.stop()
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@
 import base64
 import hmac
 import ipaddress
-import socket
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from heapwatch.listening import listen_address
 from heapwatch.settings import Settings
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.secrets import secret_text
@@ -28,10 +28,10 @@ def is_loopback(host: str) -> bool:
 
 
 class Access:
-    def __init__(self, settings: Settings, listener: socket.socket) -> None:
+    def __init__(self, role: str, settings: Settings) -> None:
         self._token = secret_text(settings.token, settings.token_file)
         self._external = urlsplit(str(settings.external_url or ""))
-        if not self._token and not is_loopback(listener.getsockname()[0]):
+        if not self._token and not is_loopback(listen_address(role, settings)[0]):
             raise HeapwatchError(
                 f"{settings.listen} can be reached from other machines, so it needs a token: "
                 "set HEAPWATCH_TOKEN or HEAPWATCH_TOKEN_FILE"

@@ -11,3 +11,4 @@ discover = click.option(
 )
 kafka = click.option("--kafka", metavar="HOST:PORT", help="Kafka's bootstrap servers, comma-separated.")
 redis = click.option("--redis", metavar="URL", help="Redis, as redis://HOST:PORT.")
+rules = click.option("--rules", metavar="FILE", help="A TOML file of alert rules.")

@@ -30,8 +30,8 @@ def begin_role(role: str, settings: Settings) -> Supervisor:
 
 def serve_status(role: str, settings: Settings, supervisor: Supervisor) -> None:
     """Serves /healthz and /metrics until the process ends, for a role that carries no web framework."""
+    access = Access(role, settings)
     listener = listening_socket(role, settings)
-    access = Access(settings, listener)
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10

@@ -26,13 +26,13 @@ _log = logging.getLogger(__name__)
 def run_station(role: str, settings: Settings, intake: Callable[[History], Sequence[Task]]) -> None:
     """Runs until it is told to stop. `intake` gives the tasks that fill the history."""
     supervisor = begin_role(role, settings)
+    access = Access(role, settings)
     listener = listening_socket(role, settings)
-    access = Access(settings, listener)
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
     except OSError as error:
         raise HeapwatchError(f"cannot use {settings.data_dir}: {error.strerror}; set --data-dir") from error
-    with closing(History(settings.data_dir / "history.duckdb")) as history:
+    with closing(History(settings.data_dir / "history.duckdb", settings.history_memory_mb)) as history:
         record_address(settings, url_of(listener))
         alerting = Alerting(settings, history, url_of(listener))
         feeds = Feeds(settings, history)

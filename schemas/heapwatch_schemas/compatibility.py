@@ -17,7 +17,6 @@ RELEASED_FOLDER = Path(__file__).parent / "released"
 _PLAIN_TYPES = ("boolean", "int", "long", "string")
 _TYPES_BY_FOLD = {"label": _PLAIN_TYPES, "summary": ("int", "long"), "histogram": ("long",), "id": ("long",)}
 _FOLD_ATTRIBUTES = ("fold", "presence_label")
-_WINDOW_COLUMNS = ("process_id", "start_ns", "future", "events")
 
 
 def released_schemas(name: str) -> dict[str, Schema]:
@@ -34,7 +33,8 @@ def incompatibilities(old: Schema, new: Schema) -> Iterator[str]:
         "old cannot read new": (parsed_old, parsed_new),
     }
     for direction, (reader, writer) in directions.items():
-        result = ReaderWriterCompatibilityChecker().get_compatibility(reader, writer)
+        checker = ReaderWriterCompatibilityChecker()  # type: ignore[no-untyped-call]
+        result = checker.get_compatibility(reader, writer)
         if result.incompatibilities:
             kinds = sorted({kind.value for kind in result.incompatibilities})
             yield f"{direction}: {', '.join(kinds)} ({'; '.join(sorted(result.messages))})"
@@ -87,23 +87,22 @@ def _envelope_faults(schema: Schema) -> Iterator[str]:
 def _event_faults(schema: Schema) -> Iterator[str]:
     for event in events_in(schema).values():
         types = _field_types(event)
-        if (types["position"], types["time"]) != ("long", ["null", "long"]) or not _is_enum(types["clock"]):
+        if (types["position"], types["time"]) != ("long", ["null", "long"]) or not _is_clock(types["clock"]):
             yield "an event does not begin with a Stamp"
-        if not all(map(_can_fold, event["fields"])) or not types.keys().isdisjoint(_WINDOW_COLUMNS):
+        if (
+            not all(_can_fold(field) for field in event["fields"] if field["name"] != "clock")
+            or "events" in types
+        ):
             yield "an event has a field that cannot be folded"
 
 
-def _is_enum(avro_type: Any) -> bool:
-    return avro_type in ("Clock", "heapwatch.Clock") or (
-        isinstance(avro_type, dict) and avro_type["type"] == "enum"
-    )
+def _is_clock(avro_type: Any) -> bool:
+    return avro_type in ("Clock", "heapwatch.Clock") or bool(avro_type["symbols"][0] == "wall")
 
 
 def _can_fold(field: Schema) -> bool:
     avro_type = field["type"]
     if isinstance(avro_type, list) and len(avro_type) == 2 and avro_type[0] == "null":
         avro_type = avro_type[1]
-    if _is_enum(avro_type):
-        avro_type = "string"
     allowed = _TYPES_BY_FOLD[field["fold"]] if "fold" in field else _PLAIN_TYPES
     return avro_type in allowed and isinstance(field.get("presence_label", ""), str)

@@ -1,5 +1,6 @@
 """Messages of the events topic to tables. A bad message is set aside, and its neighbours are kept."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import repeat
@@ -37,6 +38,7 @@ class _Version:
     """Reads the envelopes of one writer schema."""
 
     def __init__(self, schema: Schema, header_bytes: int) -> None:
+        schema = _with_numbered_clocks(schema)
         self._codec, self._header_bytes = AvroCodec(schema), header_bytes
         self._events = {name: arrow_schema(event) for name, event in events_in(schema).items()}
 
@@ -70,6 +72,14 @@ class _Version:
         ]
         segment, after, through = (integers(batches.field(name)) for name in ("segment", "after", "through"))
         return BatchTables(_table(batches.field("process"), PROCESS_SCHEMA), segment, after, through, events)
+
+
+def _with_numbered_clocks(schema: Schema) -> Schema:
+    """An enum is an int on the wire, and reading it as one saves making a string for every event."""
+    schema = copy.deepcopy(schema)
+    for event in events_in(schema).values():
+        next(field for field in event["fields"] if field["name"] == "clock")["type"] = "int"
+    return schema
 
 
 def _table(records: pa.StructArray, schema: pa.Schema) -> pa.Table:

@@ -11,6 +11,7 @@ import faust
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.kafka import bootstrap_servers, security
 from heapwatch_core.tasks import Supervisor, Task
+from heapwatch_streams.allocator import keep_freed_memory
 from heapwatch_streams.faust_driver import Consumer
 from heapwatch_streams.settings import WorkerSettings
 from heapwatch_streams.worker import Worker
@@ -96,6 +97,7 @@ async def _run(settings: WorkerSettings, worker: Worker, supervisor: Supervisor,
 
 
 def run_worker(settings: WorkerSettings, supervisor: Supervisor) -> None:
+    keep_freed_memory()
     worker = Worker(settings)
     with closing(worker.broker), tempfile.TemporaryDirectory() as scratch_folder, supervisor.running([]):
         asyncio.run(_run(settings, worker, supervisor, scratch_folder))

@@ -19,6 +19,8 @@ _FETCH_WAIT_SECONDS = 0.3
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = driver.logger
+
     async def seek_to_committed(self) -> Mapping[TP, int]:
         return {}
 
@@ -50,6 +52,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class Consumer(driver.Consumer):
+    logger = driver.logger
     _thread: ConsumerThread
     # Called again and again while Faust lets records flow.
     on_turn: Callable[["Consumer"], Awaitable[None]]

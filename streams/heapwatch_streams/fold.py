@@ -1,6 +1,5 @@
-"""Folds events into window rows. The schemas' attributes say how; no event type is named here."""
+"""Folds samples into window rows. The schemas' attributes say how; no event type is named here."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,152 +7,105 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from heapwatch_core.aggregates.histogram import ZERO_BUCKET, bucket_of
 from heapwatch_core.aggregates.rows import ROW_SCHEMA, SERIES_SCHEMA, WindowParts
-from heapwatch_streams.grouping import Groups, by_all, by_key, by_value
-from heapwatch_streams.tables import FoldPlan, Integers, concatenated, fold_plan, integers
+from heapwatch_streams.cells import Cells
+from heapwatch_streams.grouping import Groups, by_all, by_key, by_range, by_run, by_value
+from heapwatch_streams.samples import FUTURE, ID, LABELS, PROCESS, TIME, concatenated
+from heapwatch_streams.tables import Integers, fold_plan, integers
 
-# Room for the bucket of any 64-bit value.
-_BUCKET_SPACE = 2048
 # For one event type of one process, in one part of a window. The rest are kept together, under one label.
 MAX_LABEL_SETS = 500
 OVERFLOW_LABELS = '{"overflow":true}'
 
 
-def placed(events: pa.Table, process_id: Integers, start_ns: Integers, future: np.ndarray) -> pa.Table:
-    """The events with the columns that say which window each belongs to."""
-    for name, column in {"process_id": process_id, "start_ns": start_ns, "future": future}.items():
-        events = events.append_column(name, pa.array(column))
-    return events
+class _Owners(NamedTuple):
+    """A process may be described many times. These are by row of the table of descriptions."""
 
-
-def fold(placed_events: Sequence[pa.Table], processes: pa.Table, width_ns: int) -> WindowParts:
-    """One row for each process, window and series. The result does not depend on the events' order."""
-    series: dict[tuple[str, str], int] = {}
-    rows = [part for events in concatenated(placed_events) for part in _fold_type(events, series)]
-    return WindowParts(
-        width_ns,
-        processes,
-        pa.table([[metric for metric, _ in series], [labels for _, labels in series]], schema=SERIES_SCHEMA),
-        pa.Table.from_batches(rows, ROW_SCHEMA),
-    )
-
-
-class _Samples(NamedTuple):
-    """The values of one field."""
-
-    cells: Groups
-    value: Integers
-    time_ns: Integers
+    groups: Groups
     id: Integers
-
-    def only(self, rows: Integers) -> "_Samples":
-        cells = by_key(self.cells.of_row[rows], self.cells.size)
-        return _Samples(cells, self.value[rows], self.time_ns[rows], self.id[rows])
+    width_ns: int | Integers
 
 
-def _fold_type(events: pa.Table, series: dict[tuple[str, str], int]) -> Iterator[pa.RecordBatch]:
-    plan = fold_plan(events)
-    size = events.num_rows
-    label_sets, label_texts = _label_sets(events, plan)
-    places = [by_value(events[name]) for name in ("process_id", "start_ns", "future")]
-    cells = by_all([*places, label_sets], size)
-    if label_sets.size > MAX_LABEL_SETS:
-        label_sets, label_texts = _limited(label_sets, label_texts, cells, by_all(places, size))
-        cells = by_all([*places, label_sets], size)
-    time_ns = integers(events["time"])
-    ids = integers(events[plan.ids[0]]) if plan.ids else np.full(size, -1)
-    readings = by_all([cells, by_value(time_ns), by_value(ids)], size) if plan.snapshot else None
+def fold(samples: Sequence[pa.Table], processes: pa.Table, width_ns: int | Integers) -> WindowParts:
+    """One row for each process, window and series. The result does not depend on the events' order.
 
-    columns = {name: events[name] for name in plan.measures}
+    `width_ns` is one width, or one for each row of `processes`.
+    """
+    owners = _Owners(by_value(processes["id"]), integers(processes["id"]), width_ns)
+    series: dict[tuple[str, str], int] = {}
+    tables = concatenated(samples)
+    rows = [part for table in tables for part in _fold_type(table, owners, series)]
+    used = np.zeros(owners.groups.size, np.bool_)
+    for table in tables:
+        used[owners.groups.of_row[integers(table[PROCESS])]] = True
+    # A process's labels can become known while it runs, so its last description stands.
+    described = processes.take(owners.groups.greatest(np.arange(processes.num_rows))[used])
+    names = pa.table(
+        [[metric for metric, _ in series], [labels for _, labels in series]], schema=SERIES_SCHEMA
+    )
+    return WindowParts(int(np.min(width_ns)), described, names, pa.Table.from_batches(rows, ROW_SCHEMA))
+
+
+def _fold_type(
+    table: pa.Table, owners: _Owners, series: dict[tuple[str, str], int]
+) -> Iterator[pa.RecordBatch]:
+    plan, size = fold_plan(table), table.num_rows
+    process, time_ns, ids, future = (integers(table[name]) for name in (PROCESS, TIME, ID, FUTURE))
+    width_ns = owners.width_ns if isinstance(owners.width_ns, int) else owners.width_ns[process]
+    window = time_ns // width_ns
+    places = [Groups(owners.groups.of_row[process], owners.groups.size), by_range(window), by_range(future)]
+    label_sets, label_texts = _label_sets(table[LABELS].chunk(0), places)
+    cells = Cells(by_all([*places, label_sets], size), time_ns, ids)
+    readings = by_all([by_run([process, time_ns, ids]), label_sets], size) if plan.snapshot else None
+    start_ns = window * width_ns
+
+    columns = {name: table[name] for name in plan.measures if name in table.column_names}
     if plan.counted:
         columns["events"] = pa.array(np.ones(size, np.int64))
     for name, column in columns.items():
-        if column.null_count == size:
-            continue
-        samples = _Samples(cells, integers(column, null_as=0), time_ns, ids)
-        rows = np.flatnonzero(np.asarray(column.is_valid())) if column.null_count else np.arange(size)
-        if readings is not None and readings.size < size:
-            # Equal labels add up within one sample, and one row then stands for them all.
-            samples = samples._replace(value=readings.sums(samples.value)[readings.of_row])
-            rows = rows[by_key(readings.of_row[rows], readings.size).members()]
-        if len(rows) < size:
-            samples = samples.only(rows)
-        members = rows[samples.cells.members()]
+        values, rows = _values(column, readings)
+        own = cells if rows is None else cells.only(rows)
+        members = own.members if rows is None else rows[own.members]
         label_set = label_sets.of_row[members]
         series_index = np.zeros(label_sets.size, np.int32)
         for used in np.flatnonzero(np.bincount(label_set)):
             series_index[used] = series.setdefault((f"{plan.type}.{name}", label_texts[used]), len(series))
-        place = events.select(["process_id", "start_ns", "future"]).take(members).to_batches()[0]
-        keys = dict(zip(place.column_names, place.columns, strict=True), series=series_index[label_set])
-        spread = _distribution(samples) if name in plan.histograms else _no_distribution(len(members))
-        yield pa.RecordBatch.from_pydict(keys | _summary(samples) | spread, ROW_SCHEMA)
+        keys = {
+            "process_id": owners.id[process[members]],
+            "series": series_index[label_set],
+            "start_ns": start_ns[members],
+            "future": future[members].astype(np.bool_),
+        }
+        yield pa.RecordBatch.from_pydict(keys | own.figures(values, name in plan.histograms), ROW_SCHEMA)
 
 
-def _label_sets(events: pa.Table, plan: FoldPlan) -> tuple[Groups, list[str]]:
-    columns = {name: events[name] for name in plan.labels}
-    columns |= {label: events[field].is_valid() for label, field in plan.presence_labels.items()}
-    label_sets = by_all([by_value(column) for column in columns.values()], events.num_rows)
-    distinct = pa.table(columns).take(label_sets.members()).to_pylist() if columns else [{}]
-    texts = [
-        json.dumps(
-            {name: value for name, value in labels.items() if value is not None},
-            sort_keys=True,
-            ensure_ascii=False,
-            separators=(",", ":"),
+def _values(column: pa.Array | pa.ChunkedArray, readings: Groups | None) -> tuple[Integers, Integers | None]:
+    """A field's values, and the rows that they stand in unless that is every row."""
+    values = integers(column, null_as=0)
+    rows = np.flatnonzero(np.asarray(column.is_valid())) if column.null_count else None
+    if readings is not None and readings.size < len(values):
+        # Equal labels add up within one sample, and one row then stands for them all.
+        values = readings.sums(values)[readings.of_row]
+        rows = (
+            readings.members()
+            if rows is None
+            else rows[by_key(readings.of_row[rows], readings.size).members()]
         )
-        for labels in distinct
-    ]
-    return label_sets, texts
+    return values if rows is None else values[rows], rows
 
 
-def _limited(
-    label_sets: Groups, texts: list[str], cells: Groups, windows: Groups
-) -> tuple[Groups, list[str]]:
-    """Each window keeps the label sets that sort first, so that the events' order does not matter."""
+def _label_sets(labels: pa.DictionaryArray, places: Sequence[Groups]) -> tuple[Groups, list[str]]:
+    """Past the limit, each window keeps the label sets that sort first, so that order does not matter."""
+    texts = labels.dictionary.to_pylist()
+    label_sets = Groups(integers(labels.indices), len(texts))
+    if len(texts) <= MAX_LABEL_SETS:
+        return label_sets, texts
+    windows = by_all(places, len(labels))
+    cells = by_all([windows, label_sets], len(labels))
     members = cells.members()
     window = windows.of_row[members]
-    order = np.lexsort([integers(pc.rank(pa.array(texts)))[label_sets.of_row[members]], window])
+    order = np.lexsort([integers(pc.rank(labels.dictionary))[label_sets.of_row[members]], window])
     rank = np.empty(cells.size, np.int64)
     rank[order] = np.arange(cells.size) - np.searchsorted(window[order], window[order])
     of_row = np.where(rank[cells.of_row] < MAX_LABEL_SETS, label_sets.of_row, len(texts))
     return Groups(of_row, len(texts) + 1), [*texts, OVERFLOW_LABELS]
-
-
-def _summary(samples: _Samples) -> dict[str, Integers]:
-    cells, value = samples.cells, samples.value
-    latest = cells.greatest_rows(samples.time_ns, samples.id, value)
-    return {
-        "count": cells.counts(),
-        "sum": cells.sums(value),
-        "min": cells.least(value),
-        "max": cells.greatest(value),
-        "last": value[latest],
-        "last_time_ns": samples.time_ns[latest],
-        "last_id": samples.id[latest],
-    }
-
-
-def _distribution(samples: _Samples) -> dict[str, pa.Array]:
-    cells = samples.cells
-    greatest = cells.greatest_rows(samples.value, -samples.time_ns, -samples.id)
-    keys = cells.of_row * _BUCKET_SPACE + (bucket_of(samples.value) - ZERO_BUCKET)
-    occupied, counts = np.unique(keys, return_counts=True)
-    offsets = np.searchsorted(occupied, np.arange(cells.size + 1) * _BUCKET_SPACE).astype(np.int32)
-    buckets = (occupied % _BUCKET_SPACE + ZERO_BUCKET).astype(np.int32)
-    return {
-        "max_time_ns": samples.time_ns[greatest],
-        "max_id": samples.id[greatest],
-        "buckets": pa.ListArray.from_arrays(offsets, buckets),
-        "bucket_counts": pa.ListArray.from_arrays(offsets, counts),
-    }
-
-
-def _no_distribution(size: int) -> dict[str, pa.Array]:
-    offsets = np.zeros(size + 1, np.int32)
-    return {
-        "max_time_ns": pa.nulls(size, pa.int64()),
-        "max_id": pa.nulls(size, pa.int64()),
-        "buckets": pa.ListArray.from_arrays(offsets, np.empty(0, np.int32)),
-        "bucket_counts": pa.ListArray.from_arrays(offsets, np.empty(0, np.int64)),
-    }

@@ -11,7 +11,7 @@ from heapwatch_streams.tables import Integers
 
 _INT64 = np.iinfo(np.int64)
 # A key space up to this many times the rows is cheaper to mark in an array than to hash.
-_DIRECT_KEYS_PER_ROW = 4
+_DIRECT_KEYS_PER_ROW = 16
 
 
 class Groups(NamedTuple):
@@ -38,13 +38,16 @@ class Groups(NamedTuple):
     def greatest(self, values: Integers) -> Integers:
         return self._reduce(np.maximum, _INT64.min, values)
 
-    def greatest_rows(self, *keys: Integers) -> Integers:
-        """Each group's row that is greatest by the first key, then by the next, and so on."""
+    def only(self, rows: Integers) -> "Groups":
+        """The same groups over some of the rows, which must leave none empty."""
+        return Groups(self.of_row[rows], self.size)
+
+    def leading_rows(self, *keys: Integers) -> Integers:
+        """Each group's rows that are greatest by the first key, then by the next, and so on."""
         leading = np.flatnonzero(keys[0] == self.greatest(keys[0])[self.of_row])
-        leaders = Groups(self.of_row[leading], self.size)
         if len(keys) == 1 or len(leading) == self.size:
-            return leading[leaders.members()]
-        return leading[leaders.greatest_rows(*(key[leading] for key in keys[1:]))]
+            return leading
+        return leading[self.only(leading).leading_rows(*(key[leading] for key in keys[1:]))]
 
     def _reduce(self, operation: np.ufunc, start: int, values: Integers) -> Integers:
         reduced = np.full(self.size, start, np.int64)
@@ -65,8 +68,27 @@ def by_key(keys: Integers, key_space: int) -> Groups:
         return by_value(keys)
     used = np.zeros(key_space, np.bool_)
     used[keys] = True
-    numbers = np.cumsum(used)
-    return Groups(numbers[keys] - 1, int(numbers[-1]) if key_space else 0)
+    distinct = np.flatnonzero(used)
+    numbers = np.empty(key_space, np.int64)
+    numbers[distinct] = np.arange(len(distinct))
+    return Groups(numbers[keys], len(distinct))
+
+
+def by_range(values: Integers) -> Groups:
+    """For `by_all` only: the numbers may have gaps, which saves a hash where values lie close together."""
+    least, greatest = int(values.min()), int(values.max())
+    return (
+        Groups(values - least, greatest - least + 1) if greatest - least < len(values) else by_value(values)
+    )
+
+
+def by_run(columns: Sequence[Integers]) -> Groups:
+    """Neighbouring rows share a group where they are equal in every column."""
+    begins = np.zeros(len(columns[0]), np.bool_)
+    for column in columns:
+        begins[1:] |= column[1:] != column[:-1]
+    runs = np.cumsum(begins, dtype=np.int64)
+    return Groups(runs, int(runs[-1]) + 1)
 
 
 def by_all(groupings: Sequence[Groups], rows: int) -> Groups:
@@ -76,5 +98,7 @@ def by_all(groupings: Sequence[Groups], rows: int) -> Groups:
         if key_space * grouping.size > _INT64.max:
             keys, key_space = by_value(keys)
         if grouping.size > 1:
-            keys, key_space = keys * grouping.size + grouping.of_row, key_space * grouping.size
+            keys *= grouping.size
+            keys += grouping.of_row
+            key_space *= grouping.size
     return by_key(keys, key_space)

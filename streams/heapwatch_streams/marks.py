@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from heapwatch_core import metrics
 from heapwatch_streams.tables import BatchTables, EventTable, integers
@@ -30,20 +31,25 @@ class Marks:
         self._idle: dict[int, Bounds] = {}
         self._commits = 0
 
-    def admit(self, batches: BatchTables) -> list[EventTable]:
-        """Marks the batches' stretches, and gives those of their events that were not marked before."""
+    def admit(self, batches: BatchTables) -> list[NDArray[np.bool_]]:
+        """Marks the batches' stretches, and says which events of each type were not marked before."""
         segments = batches.segment.tolist()
         self._fetch(set(segments).difference(self._changed))
         changed = self._changed
+        is_new = np.ones(len(segments), np.bool_)
         overlaps: dict[int, Bounds] = {}
         stretches = zip(segments, batches.after.tolist(), batches.through.tolist(), strict=True)
         for index, (segment, after, through) in enumerate(stretches):
             bounds = changed[segment]
-            if bounds and bounds[-1] == after:
+            if not bounds:
+                bounds += after, through
+            elif bounds[-1] == after:
                 bounds[-1] = through
+            elif bounds[-2] <= after and through <= bounds[-1]:
+                is_new[index] = False
             elif overlap := _mark(bounds, after, through):
                 overlaps[index] = overlap
-        return [self._unseen(events, overlaps) for events in batches.events] if overlaps else batches.events
+        return [_unseen(events, is_new, overlaps) for events in batches.events]
 
     def changes(self) -> Mapping[int, Bounds]:
         return self._changed
@@ -61,14 +67,16 @@ class Marks:
         stored = self._load(missing) if missing else {}
         self._changed |= {segment: bounds or stored.get(segment, []) for segment, bounds in cached.items()}
 
-    def _unseen(self, events: EventTable, overlaps: Mapping[int, Bounds]) -> EventTable:
-        position = integers(events.table["position"])
-        unseen = np.ones(len(position), np.bool_)
-        for index, bounds in overlaps.items():
-            rows = slice(*np.searchsorted(events.batch, [index, index + 1]))
-            unseen[rows] = np.searchsorted(bounds, position[rows]) % 2 == 0
-        metrics.DUPLICATES.inc(len(unseen) - int(unseen.sum()))
-        return EventTable(events.table.filter(unseen), events.batch[unseen])
+
+def _unseen(
+    events: EventTable, is_new: NDArray[np.bool_], overlaps: Mapping[int, Bounds]
+) -> NDArray[np.bool_]:
+    unseen, position = is_new[events.batch], integers(events.table["position"])
+    for index, bounds in overlaps.items():
+        rows = slice(*events.batch.searchsorted([index, index + 1]))
+        unseen[rows] = np.searchsorted(bounds, position[rows]) % 2 == 0
+    metrics.DUPLICATES.inc(len(unseen) - int(np.count_nonzero(unseen)))
+    return unseen
 
 
 def _mark(bounds: Bounds, after: int, through: int) -> Bounds:

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 import pyarrow as pa
 
-from heapwatch_core import metrics
 from heapwatch_core.aggregates.rows import PROCESS_SCHEMA
 from heapwatch_schemas.envelope import PIPELINE
 from heapwatch_streams.windows import OpenWindows
@@ -15,6 +14,5 @@ _log = logging.getLogger(__name__)
 
 def count_loss(windows: OpenWindows, reason: str, records: int, time_ns: int) -> None:
     _log.warning("%s: %d", reason, records)
-    metrics.DROPPED.labels(reason).inc(records)
-    windows.processes.append(pa.Table.from_pylist([PIPELINE._asdict()], PROCESS_SCHEMA))
-    windows.add_skips(reason, np.array([PIPELINE.id]), [records], np.array([time_ns]))
+    pipeline = pa.Table.from_pylist([PIPELINE._asdict()], PROCESS_SCHEMA)
+    windows.add_skips(reason, pipeline, [records], np.array([time_ns]))

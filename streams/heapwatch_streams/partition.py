@@ -31,9 +31,7 @@ class Partition:
         held = state.claim()
         self.head = state.head
         self.windows = OpenWindows(settings.window_ns, Marks(state.load_marks))
-        self.windows.events += held.events
-        self.windows.processes += held.processes
-        self._outbox = held.outbox
+        self.windows.samples, self.windows.processes, self._outbox = held
         self._last_heard = time.monotonic_ns()
         self._events_at_commit = self.windows.held_events()
 
@@ -98,7 +96,7 @@ class Partition:
             self._commit(max(until_ns, self.head.closed_until_ns))
 
     def save(self, outbox: list[bytes]) -> None:
-        held = Held(self.windows.events, self.windows.processes, outbox)
+        held = Held(self.windows.samples, self.windows.processes, outbox)
         self.state.commit(self.head, held, self.windows.marks.changes())
         self.windows.marks.committed()
         self.head, self._events_at_commit = self.state.head, self.windows.held_events()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from redis import Redis, WatchError
 
+from heapwatch_core.aggregates.rows import PROCESS_SCHEMA
 from heapwatch_core.clock import DAY_NS, SECOND_NS
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_streams.marks import Bounds
@@ -37,8 +38,8 @@ class Head(NamedTuple):
 class Held(NamedTuple):
     """The events of windows that are still open, their processes, and the last commit's messages."""
 
-    events: list[pa.Table]
-    processes: list[pa.Table]
+    samples: list[pa.Table]
+    processes: pa.Table
     outbox: list[bytes]
 
 
@@ -47,7 +48,7 @@ class RedisState:
         self._redis: Any = redis
         self._prefix = f"{prefix}:partition:{partition}"
         self._head_key = f"{self._prefix}:head"
-        self._held_keys = [f"{self._prefix}:{name}" for name in Held._fields]
+        self._held_key = f"{self._prefix}:held"
         self._head_text: bytes | None = None
         self.head = Head()
 
@@ -58,20 +59,20 @@ class RedisState:
         if stored.get("format", 0) > FORMAT_VERSION:
             raise HeapwatchError(f"{self._head_key} in Redis was written by a newer heapwatch: upgrade")
         head = Head(**stored)._replace(epoch=time.time_ns())
-        reads = [("LRANGE", key, 0, -1) for key in self._held_keys]
-        events, processes, outbox = self._swap(head, reads)
-        return Held(list(map(_table_from, events)), list(map(_table_from, processes)), outbox)
+        [streams] = self._swap(head, [("LRANGE", self._held_key, 0, -1)])
+        if not streams:
+            return Held([], PROCESS_SCHEMA.empty_table(), [])
+        outbox, processes, *samples = (pa.ipc.open_stream(stream).read_all() for stream in streams)
+        return Held(samples, processes, outbox["message"].to_pylist())
 
     def commit(self, head: Head, held: Held, marks: Mapping[int, Bounds]) -> None:
-        lists = [list(map(_bytes_from, held.events)), list(map(_bytes_from, held.processes)), held.outbox]
-        commands: list[Sequence[Any]] = [("UNLINK", *self._held_keys)]
-        commands += [
-            ("RPUSH", key, *items) for key, items in zip(self._held_keys, lists, strict=True) if items
-        ]
+        outbox = pa.table({"message": pa.array(held.outbox, pa.large_binary())})
+        streams = map(_stream_of, [outbox, held.processes, *held.samples])
+        commands: list[Sequence[Any]] = [("UNLINK", self._held_key), ("RPUSH", self._held_key, *streams)]
         if marks:
             # A hash for each day expires whole, once all that it marks is too late to be counted again.
             key = self._marks_key(head.broker_time_ns // DAY_NS)
-            fields = [text for segment, bounds in marks.items() for text in (str(segment), str(bounds))]
+            fields = [text for segment, bounds in marks.items() for text in (b"%d" % segment, b"%r" % bounds)]
             commands += [("HSET", key, *fields), ("EXPIRE", key, (_MARK_DAYS - 1) * DAY_NS // SECOND_NS)]
         self._swap(head._replace(commit=head.commit + 1), commands)
 
@@ -113,13 +114,10 @@ class RedisState:
         return replies[:-1]
 
 
-def _bytes_from(table: pa.Table) -> bytes:
+def _stream_of(table: pa.Table) -> memoryview:
+    # Compressing costs less than Redis would spend on taking the bytes in and syncing them.
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table)
-    stream: bytes = sink.getvalue().to_pybytes()
-    return stream
-
-
-def _table_from(stream: bytes) -> pa.Table:
-    return pa.ipc.open_stream(stream).read_all()
+    return memoryview(sink.getvalue())

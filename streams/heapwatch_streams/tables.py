@@ -111,12 +111,3 @@ def batch_tables(batches: Sequence[Batch]) -> BatchTables:
 def integers(column: pa.Array | pa.ChunkedArray, null_as: int = -1) -> Integers:
     filled = column.fill_null(null_as) if column.null_count else column
     return np.asarray(filled).astype(np.int64, copy=False)
-
-
-def concatenated(tables: Sequence[pa.Table]) -> list[pa.Table]:
-    """One table for each schema: agents of different versions give one event type different fields."""
-    by_schema: dict[tuple[bytes, pa.Schema], list[pa.Table]] = defaultdict(list)
-    for table in tables:
-        if table.num_rows:
-            by_schema[table.schema.metadata[b"fold"], table.schema.remove_metadata()].append(table)
-    return [pa.concat_tables(alike).combine_chunks() for alike in by_schema.values()]

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from heapwatch_schemas.envelope import MAX_LABEL_BYTES, MAX_PROCESS_LABELS, MAX_VALUE
 from heapwatch_streams.tables import BatchTables, EventTable, Integers, fold_plan, integers
 
+_WALL = 0
 _LONG_LABEL = "label too long"
 
 
 def faulty_batches(batches: BatchTables) -> dict[int, str]:
     """The index of each faulty batch, with one of its faults."""
-    return {batch: reason for reason, faulty in _faults(batches) for batch in np.unique(faulty).tolist()}
+    return {batch: reason for reason, faulty in _faults(batches) for batch in faulty.tolist()}
 
 
 def _faults(batches: BatchTables) -> Iterator[tuple[str, Integers]]:
@@ -46,7 +47,7 @@ def _event_faults(events: EventTable, batches: BatchTables) -> Iterator[tuple[st
     )
     yield (
         "event without wall time",
-        (integers(table["time"]) < 0) | ~np.asarray(pc.equal(table["clock"], "wall")),
+        (integers(table["time"]) < 0) | (integers(table["clock"]) != _WALL),
     )
     for name in plan.measures:
         if table[name].null_count < len(batch):

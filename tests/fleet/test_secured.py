@@ -11,7 +11,7 @@ from kafka import admin as kafka_admin
 from heapwatch_core import kafka
 from heapwatch_core.settings import KafkaSettings
 from tests.support.envelopes import create_topics
-from tests.support.fleet import Fleet, Stack
+from tests.support.fleet import Fleet, Stack, running_stack
 from tests.support.processes import REPOSITORY, eventually, free_port, heapwatch
 
 PASSWORDS = {"worker": "worker-s3cret", "server": "server-s3cret", "redis": "redis-s3cret"}
@@ -44,6 +44,7 @@ class SecuredStack(Stack):
         modules = "org.apache.kafka.common.security"
         (folder / "kafka.extra.properties").write_text(f"""
 listeners={",".join(f"{name}://127.0.0.1:{port}" for name, port in ports.items())}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS
 ssl.keystore.type=PEM
@@ -90,12 +91,8 @@ requirepass {PASSWORDS["redis"]}
 
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
-    stack = SecuredStack(tmp_path_factory.mktemp("secured"))
-    try:
-        stack.start()
+    with running_stack(tmp_path_factory.mktemp("secured"), SecuredStack) as stack:
         yield stack
-    finally:
-        stack.stop()
 
 
 def grant_documented_acls(fleet):

@@ -65,7 +65,7 @@ class Rig:
         self.run_until_committed(worker)
         expected = reference_fold(self.truth, SECOND_NS)
         # Windows that are still open could hold a surplus.
-        eventually(lambda: self.turn(worker) or not self.redis.exists(self.key("events")))
+        eventually(lambda: self.turn(worker) or self.redis.llen(self.key("held")) == 2)
         eventually(lambda: self.published.rows().keys() >= expected.keys())
         assert self.published.rows() == expected
 

@@ -28,7 +28,8 @@ def test_each_position_is_admitted_once_through_restarts(rounds):
             batches.append(Batch(PROCESS, segment, after, after + length, events))
             expected += [(segment, position) for position in positions if (segment, position) not in seen]
             seen.update(expected)
-        [(table, _)] = marks.admit(batch_tables(batches))
+        tables = batch_tables(batches)
+        table = tables.events[0].table.filter(*marks.admit(tables))
         assert [(row["allocated_bytes"], row["position"]) for row in table.to_pylist()] == expected
         store.update(copy.deepcopy(marks.changes()))
         marks.committed()

@@ -2,7 +2,7 @@
 
 import subprocess
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import redis
 from kafka import TopicPartition
@@ -32,6 +32,17 @@ class Stack:
 
     def pid(self, name):
         return int((self.folder / f"{name}.pid").read_text())
+
+
+@contextmanager
+def running_stack(folder, stack_type=Stack):
+    folder.mkdir(exist_ok=True)
+    stack = stack_type(folder)
+    try:
+        stack.start()
+        yield stack
+    finally:
+        stack.stop()
 
 
 class Fleet:

@@ -86,8 +86,8 @@ class Role:
 
 
 class Processes:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, print_logs=True):
+        self.folder, self._print_logs = folder, print_logs
         self._started = []
         self._roles = []
 
@@ -98,7 +98,7 @@ class Processes:
         for process in self._started:
             process.kill()
             process.wait()
-        for role in self._roles:
+        for role in self._roles if self._print_logs else []:
             print(f"--- {role.log_path.name}\n{role.log()[-3000:]}")
 
     def start(self, command, **options):

@@ -10,6 +10,7 @@ from heapwatch import flags
 @flags.redis
 @flags.data_dir
 @flags.listen
+@flags.rules
 @flags.config
 def command(**given: Any) -> None:
     """Keep the history from the windows topic, serve the page and the API, and raise alerts."""

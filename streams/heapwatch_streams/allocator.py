@@ -1,0 +1,19 @@
+"""Tunes the memory allocator for a process that makes and drops large arrays all day."""
+
+import ctypes
+import platform
+
+import pyarrow as pa
+
+# From glibc's malloc.h.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+
+def keep_freed_memory() -> None:
+    """By default each large array is mapped afresh, and its page faults cost as much as the fold."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_ARENA_MAX, 1)
+        pa.set_memory_pool(pa.system_memory_pool())
