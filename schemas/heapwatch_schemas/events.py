@@ -104,6 +104,7 @@ class GcTotals(NamedTuple):
     collections: int | None = None
     time_ns: int | None = None
     longest_ns: int | None = None
+    cause: str | None = None
 
 
 class GenerationStat(NamedTuple):
