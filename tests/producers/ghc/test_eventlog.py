@@ -111,6 +111,18 @@ def test_a_burst_is_not_moved_to_the_next_reading():
     assert values(AllocStat, events, "time", "allocated_bytes") == [(100 * SECOND, 5), (700 * SECOND, 1)]
 
 
+def test_collections_are_counted_at_their_own_time_whichever_capability_led():
+    padding = [new.record(1, 0)] * 1000
+    leaders = [[new.collection(s * SECOND, s * SECOND + 5) for s in range(first, 9, 2)] for first in (1, 2)]
+    events = read(new.log(*(new.block(number, *led, *padding) for number, led in enumerate(leaders))))
+    assert sorted(values(AllocStat, events, "time", "gc_count")) == [(s * SECOND + 5, 1) for s in range(1, 9)]
+
+
+def test_a_cut_after_the_statistics_keeps_the_pause():
+    log = new.log(new.block(0, new.collection(100, 130)))
+    assert values(GcPause, read(log[: log.rindex(new.record(10, 130))]), "duration_ns") == [(30,)]
+
+
 def test_cost_centres_and_info_tables_are_named():
     names = [
         new.record(161, 0, b"\0\0\0\1main\0Main\0Main.hs:1:1\0\0"),

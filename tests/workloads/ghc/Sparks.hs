@@ -1,5 +1,5 @@
--- Sparks with one main outcome. Usage: Sparks MODE ROUNDS +RTS -N2, where 0 rounds means for ever.
--- Modes: convert (healthy), fizzle, gc, overflow, dud, mixed.
+-- Sparks with one main outcome. Usage: Sparks MODE ROUNDS [PAUSE_MICROSECONDS] +RTS -N2,
+-- where 0 rounds means for ever. Modes: convert (healthy), fizzle, gc, overflow, dud, mixed.
 -- Build: ghc -O -threaded -eventlog -rtsopts
 {-# LANGUAGE MagicHash #-}
 {-# OPTIONS_GHC -fno-full-laziness -fno-cse -fno-omit-yields #-}
@@ -55,5 +55,8 @@ run mode _ = fail ("unknown mode: " ++ mode)
 
 main :: IO ()
 main = do
-  [mode, rounds] <- getArgs
-  forM_ (if rounds == "0" then [1 ..] else [1 .. read rounds]) (\seed -> run mode seed >> yield)
+  mode : rounds : pause <- getArgs
+  forM_ (if rounds == "0" then [1 ..] else [1 .. read rounds]) $ \seed -> do
+    run mode seed
+    yield
+    mapM_ (threadDelay . read) pause

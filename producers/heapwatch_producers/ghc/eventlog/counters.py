@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from operator import sub
 
-from heapwatch_producers.ghc.eventlog.log import GLOBAL, Log, next_report_ns
+from heapwatch_producers.ghc.eventlog.log import Log, next_report_ns
 from heapwatch_producers.ghc.eventlog.records import Handler
 from heapwatch_schemas.events import AllocStat, SparkStat
 
@@ -20,23 +20,23 @@ class _Counter:
     def __init__(self, capability: int, report: _Report) -> None:
         self._capability, self._report = capability, report
         self._reported: Totals | None = None
-        self._latest: Totals | None = None
+        self.latest: Totals | None = None
         self._latest_ns = self._due_ns = 0
 
     def read(self, position: int, uptime_ns: int, totals: Totals, at_once: bool) -> None:
-        if totals == self._latest:
+        if totals == self.latest:
             return
         if uptime_ns >= self._due_ns:
             self.flush(position)
             self._due_ns = next_report_ns(uptime_ns)
-        self._latest, self._latest_ns = totals, uptime_ns
+        self.latest, self._latest_ns = totals, uptime_ns
         if at_once:
             self.flush(position)
 
     def flush(self, position: int) -> None:
-        if self._latest is not None and self._latest is not self._reported:
-            self._report(position, self._latest_ns, self._capability, self._reported, self._latest)
-            self._reported = self._latest
+        if self.latest is not None and self.latest is not self._reported:
+            self._report(position, self._latest_ns, self._capability, self._reported, self.latest)
+            self._reported = self.latest
 
 
 class _Counters(dict[int, _Counter]):
@@ -53,21 +53,22 @@ class Counters:
         self._sparks = _Counters(self._report_sparks)
         self._allocation = _Counters(self._report_allocation)
         self._copying = _Counters(self._report_copying)
-        self._collections = self._copied_bytes = 0
         self.handlers = {
             _SPARK_COUNTERS: Handler(self._read_sparks, "7Q"),
             _HEAP_ALLOCATED: Handler(self._read_allocation, "4xQ"),
         }
 
     def count_collection(self, position: int, uptime_ns: int, copied_bytes: int) -> None:
-        self._collections += 1
-        self._copied_bytes += copied_bytes
-        totals = self._collections, self._copied_bytes
-        self._copying[GLOBAL].read(position, uptime_ns, totals, self._log.is_in_tail)
+        """By leader, as only within one capability are the records in time order."""
+        counter = self._copying[self._log.capability]
+        collections, earlier_bytes = counter.latest or (0, 0)
+        counter.read(
+            position, uptime_ns, (collections + 1, earlier_bytes + copied_bytes), self._log.is_in_tail
+        )
 
     def flush_block(self, position: int) -> None:
         capability = self._log.capability
-        for counter in (self._sparks[capability], self._allocation[capability], self._copying[GLOBAL]):
+        for counter in (self._sparks[capability], self._allocation[capability], self._copying[capability]):
             counter.flush(position)
 
     def flush(self, position: int) -> None:

@@ -26,8 +26,8 @@ class _Collection:
     requested_ns: int | None
     start_ns: int
     end_ns: int | None = None
-    # The generation, and the bytes of slop and fragmentation.
-    statistics: tuple[int, int, int] | None = None
+    # The uptime, the generation, and the bytes of slop and fragmentation.
+    statistics: tuple[int, int, int, int] | None = None
     live_bytes: int | None = None
     heap_bytes: int | None = None
 
@@ -112,7 +112,7 @@ class Pauses(_Pauses):
         self, position: int, uptime_ns: int, generation: int, copied: int, slop: int, fragmentation: int
     ) -> None:
         if collection := self._open.get(self._log.capability):
-            collection.statistics = generation, slop, fragmentation
+            collection.statistics = uptime_ns, generation, slop, fragmentation
             self._counters.count_collection(position, uptime_ns, copied)
         else:
             self._log.output.skip(position, DAMAGED)
@@ -133,10 +133,12 @@ class Pauses(_Pauses):
 
     def _settle(self, position: int, capability: int, *, is_whole: bool) -> None:
         collection = self._open.pop(capability)
-        end_ns, live_bytes, heap_bytes = collection.end_ns, collection.live_bytes, collection.heap_bytes
-        if collection.statistics is None or end_ns is None:
+        live_bytes, heap_bytes = collection.live_bytes, collection.heap_bytes
+        if collection.statistics is None:
             return
-        generation, slop_bytes, fragmentation_bytes = collection.statistics
+        logged_ns, generation, slop_bytes, fragmentation_bytes = collection.statistics
+        # The statistics are logged within microseconds of the end, which a cut may have taken.
+        end_ns = collection.end_ns or logged_ns
         is_major = live_bytes is not None or (generation > 0 and not is_whole)
         kind = "full" if is_major else "mixed" if generation else "young"
         self._emit_pause(position, collection, end_ns, kind, generation)

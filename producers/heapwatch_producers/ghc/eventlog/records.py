@@ -155,12 +155,13 @@ def _skipper(record_bytes: Mapping[int, int]) -> re.Pattern[bytes]:
     def record(tags: list[int], size: int) -> str:
         tag = "".join(rf"\x{tag:02x}" for tag in tags)
         if size:
-            return rf"\x00[{tag}].{{{size - _TAG_BYTES}}}+"
+            return rf"[{tag}].{{{size - _TAG_BYTES}}}+"
         short_payloads = "|".join(rf"\x{length:02x}.{{{length}}}+" for length in range(256))
-        return rf"\x00[{tag}].{{8}}+\x00(?:{short_payloads})"
+        return rf"[{tag}].{{8}}+\x00(?:{short_payloads})"
 
     choices = [record(tags, size) for size, tags in tags_by_size.items()]
     if record_bytes.get(_RUN_THREAD) and record_bytes.get(_STOP_THREAD):
-        choices.insert(0, "".join(record([tag], record_bytes[tag]) for tag in (_RUN_THREAD, _STOP_THREAD)))
+        switch = (record([tag], record_bytes[tag]) for tag in (_STOP_THREAD, _RUN_THREAD))
+        choices.insert(0, r"\x00".join(switch))
     # Without a last choice that fails at once, Python before 3.11.5 ends the match inside a failed choice.
-    return re.compile(f"(?:{'|'.join([*choices, '(?!)'])})*+".encode(), re.DOTALL)
+    return re.compile(rf"(?:\x00(?:{'|'.join(choices or ['(?!)'])})|(?!))*+".encode(), re.DOTALL)

@@ -26,7 +26,7 @@ _UNFLUSHED_SHORT_BLOCKS = 3
 
 _BUFFERS = "GHC writes its eventlog only as each capability fills 2 MiB, and a kill loses the rest: "
 _FLUSH_ADVICE = _BUFFERS + "add +RTS --eventlog-flush-interval=1"
-_OLD_GHC_ADVICE = _BUFFERS + "+RTS --eventlog-flush-interval=1 needs GHC 9.2; until then add +RTS -S<file>"
+OLD_GHC_ADVICE = _BUFFERS + "+RTS --eventlog-flush-interval=1 needs GHC 9.2; until then add +RTS -S<file>"
 
 
 class Run:
@@ -58,7 +58,7 @@ class Run:
         self._capabilities: int | None = None
         self._undescribed_at_ns: int | None = None
         output.is_buffered = True
-        output.advice = _FLUSH_ADVICE if _BLOCKS_SIZE in payload_bytes else _OLD_GHC_ADVICE
+        output.advice = _FLUSH_ADVICE if _BLOCKS_SIZE in payload_bytes else OLD_GHC_ADVICE
 
     def begin_block(self, capability: int, size_bytes: int) -> None:
         log = self._log
