@@ -159,6 +159,18 @@ def test_a_frozen_node_holds_up_no_other_and_is_taken_up_again(processes, watch,
     assert len(set(readings("frozen"))) == 1
 
 
+def test_the_connection_outlasts_the_nodes_tick_time_and_stays_hidden(processes, watch):
+    cluster = Cluster(processes)
+    report = 'fun Loop() -> receive M -> file:write_file("peers", io_lib:format("~w~n", [M]), [append]), '
+    report += "Loop() end end"
+    code = f"spawn(fun() -> net_kernel:monitor_nodes(true, [{{node_type, all}}]), ({report})() end)"
+    cluster.node("shop", code, "-kernel", "net_ticktime", "4")
+    watcher = watch(cluster, "shop@127.0.0.1", beam_poll_seconds=7)
+    eventually(lambda: bool(watcher.events(events.GcTotals)))
+    [change] = (cluster.folder / "peers").read_text().splitlines()
+    assert change.startswith("{nodeup,heapwatch_") and change.endswith("[{node_type,hidden}]}")
+
+
 def test_local_nodes_are_found_and_dropped(processes, watch):
     cluster = Cluster(processes)
     watcher = watch(cluster)

@@ -99,6 +99,11 @@ def test_terms_copied_from_a_shell(text):
     assert rows(Read(text)) == [ROW]
 
 
+def test_an_elixir_keyword_list_is_one_snapshot_with_its_time():
+    read = Read(f"[\n  time_ns: 1700000000000000000,\n  allocators: [\n    ets_alloc: [{INSTANCE}]\n  ]\n]\n")
+    assert rows(read) == [ROW] and read.of(CarrierStat)[0].time == 1_700_000_000_000_000_000
+
+
 def test_a_shortened_term_gives_advice_and_no_partial_totals(recorded):
     read = Read((recorded() / "shortened").read_bytes())
     assert not read.of(CarrierStat) and read.skips and "Print it whole" in read.advice
