@@ -15,7 +15,7 @@ Stamp = tuple[int, int | None, Clock]
 # One of these is in every line that holds a figure or ends a summary.
 KEYWORDS = (
     r" bytes (?:allocated in|copied|maximum)| total memory in use| coll(?:s,|ections)| syncs,| concurrent,"
-    r'|TASKS: |SPARKS: |Total +time |Productivity |<<ghc: |\("[\w ]{1,60}", ?"|\]'
+    r'|TASKS: |SPARKS: |Total +time |Productivity |<<ghc: |\("[\w ]{1,60}", ?"|\]\s{0,80}$'
 )
 
 _GROUPED = r"(?<![\d,])\d[\d,]{0,23}"

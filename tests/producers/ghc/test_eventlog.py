@@ -182,6 +182,11 @@ def test_joined_logs_are_separate_runs(lost_bytes):
     assert [total(AllocStat, batch.events, "allocated_bytes") for batch in found] == [64, 64]
 
 
+def test_ghc_6_is_refused_by_name():
+    with pytest.raises(UnreadableError, match="GHC 6"):
+        read(Writer(GHC_7_0 | {0: "Q"}).log())
+
+
 def test_a_damaged_header_is_refused():
     with pytest.raises(UnreadableError, match="header is damaged"):
         read(b"hdrbhetb" + struct.pack(">4sHHI", b"etb", 1, 4, 2**31))

@@ -100,6 +100,11 @@ def test_runs_in_one_file_are_separate_processes(run):
     assert list(by_process.values()) == [700, 700]
 
 
+def test_the_programs_own_output_may_share_a_line():
+    events = read("[1/9] building...   700 10 20 0.001 0.002 0.500 0.600 0 0 (Gen:  0)\n")
+    assert values(AllocStat, events, "allocated_bytes") == [(700,)]
+
+
 def test_samples_out_of_sequence_are_kept_in_order_and_counted():
     events = read(profile(("0.5", "A\t1\n"), ("0.25", "A\t2\n"), ("-0.01", "A\t3\n"), ("0,75", "A\t4\n")))
     assert values(HeapCensus, events, "sample_id", "time", "mutator_ns", "size_bytes") == [

@@ -13,6 +13,8 @@ MAX_HEADER_BYTES = 1 << 18
 
 _TYPE_BEGIN, _TYPE_END = b"etb\0", b"ete\0"
 _HEADER_END = b"hetehdredatb"
+# GHC 6.12 declares 8 bytes for a thread's number, and writes 4.
+_CREATE_THREAD, _MISDECLARED_THREAD_BYTES = 0, 8
 _TYPE = struct.Struct(">4sHHI")
 _LENGTH = struct.Struct(">I")
 
@@ -28,6 +30,8 @@ def parse_header(data: bytes, start: int) -> Header | None:
     at = start + len(MAGIC)
     while at + _TYPE.size <= len(data):
         if data.startswith(_HEADER_END, at):
+            if payload_bytes.get(_CREATE_THREAD) == _MISDECLARED_THREAD_BYTES:
+                raise UnreadableError("an eventlog of GHC 6, whose header is wrong: 7.0 and later are read")
             return Header(payload_bytes, at + len(_HEADER_END))
         marker, tag, size, description_bytes = _TYPE.unpack_from(data, at)
         at += _TYPE.size + description_bytes

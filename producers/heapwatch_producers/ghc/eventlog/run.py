@@ -25,7 +25,7 @@ _MAX_WALL_SECONDS = 1 << 32
 _UNFLUSHED_SHORT_BLOCKS = 3
 
 _BUFFERS = "GHC writes its eventlog only as each capability fills 2 MiB, and a kill loses the rest: "
-_FLUSH_ADVICE = _BUFFERS + "add +RTS --eventlog-flush-interval=1"
+_FLUSH_ADVICE = _BUFFERS + "add +RTS --eventlog-flush-interval=1, which needs -threaded"
 OLD_GHC_ADVICE = _BUFFERS + "+RTS --eventlog-flush-interval=1 needs GHC 9.2; until then add +RTS -S<file>"
 
 
