@@ -11,6 +11,7 @@ MAGIC = b"\xca\xfe\xc0\xc0"
 PROLOGUE_BYTES = 32
 # The most that -XX:PerfDataMemorySize accepts. The default is 32 KB.
 MAX_BYTES = 2 << 20
+LAST_CAUSE = "sun.gc.lastCause"
 
 _PREFIXES = ("sun.gc.", "sun.os.hrt.", "sun.rt.createVm")
 _WORK = re.compile(r"sun\.gc\.collector\.\d\.(?:invocations|lastExitTime)")
@@ -38,6 +39,10 @@ class Prologue(NamedTuple):
         return cls(byte_order, bool(data[7]), used_bytes, first_entry, entries)
 
 
+def _text(stored: bytes) -> str:
+    return stored.partition(b"\0")[0].decode(errors="replace")
+
+
 class Counters:
     """Finds the counters once, so that each later reading is one unpacking.
 
@@ -48,6 +53,7 @@ class Counters:
         self.prologue = prologue
         self.texts: dict[str, str] = {}
         self._offsets: dict[str, int] = {}
+        self._last_cause = slice(0)
         entry = struct.Struct(prologue.byte_order + "IIIc3xI")
         offset = prologue.first_entry
         for _ in range(prologue.entries):
@@ -60,7 +66,9 @@ class Counters:
             name = whole[name_at:value_at].partition(b"\0")[0].decode("latin-1")
             if name.startswith(_PREFIXES) or name in _PROPERTIES:
                 if kind == b"B":
-                    self.texts[name] = whole[value_at:].partition(b"\0")[0].decode(errors="replace")
+                    self.texts[name] = _text(whole[value_at:])
+                    if name == LAST_CAUSE:
+                        self._last_cause = slice(offset + value_at, offset + length)
                 elif kind == b"J" and not elements and value_at + 8 <= length:
                     self._offsets.setdefault(name, offset + value_at)
             offset += length
@@ -73,6 +81,10 @@ class Counters:
             layout += f"{offset - read_through}xq"
             read_through = offset + 8
         return struct.Struct(layout).unpack_from
+
+    def texts_in(self, data: bytes) -> dict[str, str]:
+        """Of the strings that are read, only the last cause changes."""
+        return self.texts | {LAST_CAUSE: _text(data[self._last_cause])}
 
     def numbers(self, data: bytes) -> dict[str, int]:
         return dict(zip(self._offsets, self._unpack(data), strict=True))

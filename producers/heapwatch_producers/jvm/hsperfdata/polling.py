@@ -33,7 +33,7 @@ class CounterFile:
         if Prologue.read(data := self._data()) != self.counters.prologue:
             self.counters = self._index()
             data = self._data()
-        return Reading(self.counters.numbers(data), self.counters.texts)
+        return Reading(self.counters.numbers(data), self.counters.texts_in(data))
 
     def _data(self) -> bytes:
         size_bytes = self.counters.prologue.used_bytes

@@ -53,10 +53,9 @@ class SavedCountersReader:
         if not 0 < reading.started_ns < 2**62:
             raise ValueError("no start time")
         stamp: Stamp = len(data), reading.started_ns + reading.uptime_ns, "wall"
-        info = reading.info(stamp, reading.uptime_ns)
         output.origin.service = service_of_command(counters.texts.get("sun.rt.javaCommand", ""))
-        output.advice = pause_advice(info.runtime_version)
-        output.emit(info)
+        output.advice = pause_advice(reading.version)
+        output.emit(reading.info(stamp, reading.uptime_ns))
         output.events += reading.totals(stamp, None)
         output.events += reading.heap(stamp, is_fresh=False)
         output.events += AgeTables().events(stamp, reading)

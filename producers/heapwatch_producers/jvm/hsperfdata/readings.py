@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
+from heapwatch_producers.jvm.hsperfdata.counters import LAST_CAUSE
 from heapwatch_producers.jvm.ledger import Stamp
 from heapwatch_producers.jvm.tenuring import OLDEST_AGE, Cohorts
 from heapwatch_schemas.envelope import MAX_VALUE
@@ -103,14 +105,16 @@ class Reading:
     def since(self, earlier: "Reading | None", index: int) -> int:
         return self.tallies[index].completed - (earlier.tallies[index].completed if earlier else 0)
 
-    def info(self, stamp: Stamp, uptime_ns: int) -> ProcessInfo:
+    @cached_property
+    def version(self) -> str | None:
         version = _VERSION.match(self._texts.get("java.property.java.vm.version", ""))
         # Up to JDK 8 the VM has a version of its own, such as 25.472-b08.
-        if legacy := re.fullmatch(r"2([45])\.(\d+)-(b\d+)", version[0] if version else ""):
-            name: str | None = f"1.{int(legacy[1]) + 3}.0_{legacy[2]}-{legacy[3]}"
-        else:
-            name = version[0] if version else None
-        return ProcessInfo(*stamp, name, self.collector, self.max_heap_bytes, None, uptime_ns)
+        if version and (legacy := re.fullmatch(r"2([45])\.(\d+)-(b\d+)", version[0])):
+            return f"1.{int(legacy[1]) + 3}.0_{legacy[2]}-{legacy[3]}"
+        return version[0] if version else None
+
+    def info(self, stamp: Stamp, uptime_ns: int) -> ProcessInfo:
+        return ProcessInfo(*stamp, self.version, self.collector, self.max_heap_bytes, None, uptime_ns)
 
     def totals(self, stamp: Stamp, earlier: "Reading | None") -> list[Event]:
         """What the collectors did since `earlier`, or else since the JVM began."""
@@ -122,12 +126,20 @@ class Reading:
             )
             if min(count, time_ns) < 0 or not (count or time_ns):
                 continue
+            cause = self._last_cause(index) if earlier or count == 1 else None
             if (kind := self._kind(index)) == "concurrent":
                 # Shenandoah counts every phase, paused or not, as a collection.
-                events.append(GcTotals(*stamp, kind, False, None, time_ns))
+                events.append(GcTotals(*stamp, kind, False, None, time_ns, None, cause))
             else:
-                events.append(GcTotals(*stamp, kind, True, count, time_ns, time_ns if count == 1 else None))
+                longest_ns = time_ns if count == 1 else None
+                events.append(GcTotals(*stamp, kind, True, count, time_ns, longest_ns, cause))
         return events
+
+    def _last_cause(self, index: int) -> str | None:
+        """The counters name one cause: that of the collection which ended last, until another begins."""
+        is_last = self.tallies[index].ended_ticks == max(tally.ended_ticks for tally in self.tallies)
+        cause = self._texts.get(LAST_CAUSE, "")[:80]
+        return cause if is_last and self._kind(index) != "phase" and cause not in ("", "No GC") else None
 
     def allocation(self, stamp: Stamp, earlier: "Reading") -> list[Event]:
         young, full = self.since(earlier, YOUNG), self.since(earlier, FULL)

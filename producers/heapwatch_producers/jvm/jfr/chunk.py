@@ -131,18 +131,22 @@ class Chunk:
         """Takes in whole records. Tells whether it stopped at the end of a flush."""
         held, skip, layouts, add = self._held, schema.skip, schema.layouts, self._records.append
         offset, ends_flush = 0, False
-        while not ends_flush and (offset := skip(held, offset, limit).end()) < limit:
-            size = held[offset]
-            # Nearly every wanted record has one byte for its size and one for its type.
-            if 1 < size < 0x80 and offset + size <= limit and (type_id := held[offset + 1]) < 0x80:
+        while offset + 1 < limit and not ends_flush:
+            size, type_id = held[offset], held[offset + 1]
+            # Wanted records come in runs, and nearly all have one byte for the size and one for the type.
+            if type_id in layouts and type_id < 0x80 and 1 < size < 0x80 and offset + size <= limit:
                 start, offset = offset + 2, offset + size
+            elif (skipped_to := skip(held, offset, limit).end()) > offset:
+                offset = skipped_to
+                continue
             elif record := self._record_at(offset, limit):
                 type_id, start, offset = record
             else:
                 break
             try:
-                if layout := layouts.get(type_id):
-                    add((layout.name, layout.fields(held, start, offset)))
+                if type_id in layouts:
+                    name, fields = layouts[type_id]
+                    add((name, fields(held, start, offset)))
                 elif type_id == CHECKPOINT_ID:
                     ends_flush = self._take_checkpoint(schema, start, offset)
             except DAMAGE:

@@ -14,8 +14,9 @@ _LATEST_NS = 2**62
 _MAX_NAME_BYTES = 100
 
 
+@lru_cache(maxsize=1024)
 def integer(stored: bytes) -> int:
-    """A field that must be there, and must fit in an event."""
+    """A field that must be there, and must fit in an event. Most repeat from one collection to the next."""
     value = read_integer(stored, 0)[0]
     if value > MAX_VALUE:
         raise ValueError("out of range")
@@ -65,7 +66,7 @@ class Context:
         self._constants = constants
 
     def name(self, pool: str, key: bytes) -> str:
-        return self._constants.get(pool, {}).get(read_integer(key, 0)[0], "") if key else ""
+        return self._constants.get(pool, {}).get(integer(key), "") if key else ""
 
     def span(self, start: bytes, duration: bytes = b"\0") -> Span:
         ticks = read_integer(duration, 0)[0]

@@ -118,10 +118,11 @@ def _matcher(layout: list[Column], wanted: list[str]) -> Fields:
         captured += [column.name] * (column.name in wanted)
     match = re.compile(pattern + b"()", re.DOTALL).match
     groups = [1 + (captured.index(name) if name in captured else len(captured)) for name in wanted]
+    are_several = len(groups) > 1
 
     def fields(data: Buffer, start: int, end: int) -> Any:
         if found := match(data, start, end):
-            return found.group(*groups) if groups[1:] else (found[groups[0]],)
+            return found.group(*groups) if are_several else (found[1],)
         raise ValueError("shorter than its type")
 
     return fields

@@ -18,6 +18,7 @@ def serial(young=0, full=0, ages=(), old=1000, is_running=False, threshold=15):
     """Young collections take 2 ms and full ones 30. A full one, if any, came last."""
     gc = {
         "policy.name": "Copy:MSC",
+        "lastCause": "System.gc()" if full else "Allocation Failure",
         "policy.tenuringThreshold": threshold,
         "collector.0.invocations": young + is_running,
         "collector.0.time": young * 2000,
@@ -63,8 +64,8 @@ def test_a_saved_file_gives_the_totals_of_the_whole_run(order):
     [batch] = read_batches(stored(serial(young=3, full=1, ages=[500, 40]), order))
     assert batch.process.service == "orders"
     assert [total[3:] for total in of_type(batch.events, "GcTotals")] == [
-        ("young", True, 3, 6_000_000, None),
-        ("full", True, 1, 30_000_000, 30_000_000),
+        ("young", True, 3, 6_000_000, None, None),
+        ("full", True, 1, 30_000_000, 30_000_000, "System.gc()"),
     ]
     assert [row[4:] for row in of_type(batch.events, "TenuringDistribution")] == [
         (1, 500, None),
@@ -132,7 +133,7 @@ def test_polling_gives_increments_after_a_baseline(tmp_path):
     )
     assert fields(baseline, "GcTotals") == idle == running == []
     assert fields(baseline, "TenuringDistribution") == [(None, 1, 500, None), (None, 2, 40, None)]
-    assert fields(one, "GcTotals") == [("young", True, 1, 2_000_000, 2_000_000)]
+    assert fields(one, "GcTotals") == [("young", True, 1, 2_000_000, 2_000_000, "Allocation Failure")]
     assert fields(one, "TenuringDistribution") == [(None, 1, 600, None), (None, 2, 90, 500), (None, 3, 0, 40)]
     assert [stat[2:4] for stat in fields(one, "AllocStat") + fields(two, "AllocStat")] == [(25, 1), (75, 2)]
     assert fields(two, "TenuringDistribution") == [(None, 1, 700, None), (None, 2, 80, None)]

@@ -1,0 +1,178 @@
+"""Reads one running JVM through all the channels that it offers."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
+from heapwatch_producers.jvm.discovery.attachment import Attachment
+from heapwatch_producers.jvm.discovery.open_files import OpenLog, latest_events, open_files
+from heapwatch_producers.jvm.discovery.ownership import COUNTERS, JFR, LOG, PAUSES, Ownership
+from heapwatch_producers.jvm.hsperfdata.polling import CounterPoller
+from heapwatch_producers.jvm.hsperfdata.reader import UNIFIED_FLAG, pause_advice
+from heapwatch_producers.jvm.jfr.repository import Repository
+from heapwatch_producers.jvm.ledger import Stamp
+from heapwatch_producers.live.host import Host
+from heapwatch_producers.live.source import PolledChannel
+from heapwatch_producers.reading.inputs import display_name
+from heapwatch_producers.reading.reader import UnreadableError
+from heapwatch_schemas.envelope import Batch, Process
+from heapwatch_schemas.events import Event, SourceStatus
+
+_HEARTBEAT_NS = 10 * SECOND_NS
+# A lesser channel waits for a better one to report the same collection. A log's lines are read in the
+# next round. JFR flushes once a second, and a collection is held back for one more flush.
+_WAIT_FOR_LOG_NS = SECOND_NS // 2
+_WAIT_FOR_JFR_NS = 4 * SECOND_NS
+_WAIT_FOR_BACKLOG_NS = 120 * SECOND_NS
+# A recording starts after the JVM does, and `jcmd` can start one or a log at any time.
+_SEARCH_EVERY_ROUND_NS = 10 * SECOND_NS
+_SEARCH_NS = 15 * SECOND_NS
+_SEARCH_NS_PER_DESCRIPTOR = 20 * MILLISECOND_NS
+
+NOT_PERMITTED = "This JVM is another user's. Run heapwatch as that user or as root, or --watch its GC log."
+NO_CHANNEL = f"This JVM shares no counters and writes no GC log. Start it with {UNIFIED_FLAG}"
+
+_log = logging.getLogger(__name__)
+
+
+class Jvm:
+    def __init__(
+        self, host: Host, attachment: Attachment, process: Process, state: Path, now_ns: int
+    ) -> None:
+        self.process = process
+        self._host, self._attachment = host, attachment
+        self._ownership = Ownership(state, now_ns)
+        self._counters = attachment.counters and CounterPoller(attachment.counters, process)
+        self._repository: Repository | None = None
+        self._logs: set[str] = set()
+        self._held: dict[str, deque[tuple[int, Batch]]] = {JFR: deque(), COUNTERS: deque()}
+        self._status = PolledChannel(process, "jvm status", now_ns - 1)
+        self._found_ns = self._next_search_ns = now_ns
+        self._beaten: tuple[int, str | None] | None = None
+        self._running: set[tuple[str, str]] = set()
+        self._has_collected = False
+
+    def poll(self, now_ns: int, *, has_ended: bool = False) -> Iterator[Batch]:
+        is_first = self._beaten is None
+        if is_first:
+            self._search(now_ns)
+        self._read_counters(now_ns)
+        self._read_repository(now_ns, has_ended=has_ended)
+        yield from self._release(now_ns, has_ended=has_ended)
+        yield from self._heartbeat(now_ns, has_ended=has_ended)
+        if has_ended:
+            self._attachment.close()
+            return
+        # After the totals have gone out, so that a new channel leaves no time uncovered.
+        is_young = now_ns < self._found_ns + _SEARCH_EVERY_ROUND_NS
+        if not is_first and (is_young or (now_ns >= self._next_search_ns and self._has_collected)):
+            self._search(now_ns)
+
+    def _search(self, now_ns: int) -> None:
+        pid, flags = self._attachment.pid, self._attachment.flags
+        found = open_files(pid, flags)
+        self._next_search_ns = now_ns + max(_SEARCH_NS, found.descriptors * _SEARCH_NS_PER_DESCRIPTOR)
+        self._has_collected = self._counters is None
+        logs = found.logs
+        if (
+            self._beaten is None
+            and self._attachment.logs_to_container
+            and (path := self._host.container_log(pid))
+        ):
+            logs.append(OpenLog("container", path))
+        for name, path in logs:
+            if (channel := f"{LOG} {name}") not in self._logs:
+                self._logs.add(channel)
+                # A log that is also watched, or was resumed, has been read before it could be sifted.
+                self._ownership.claim(channel, latest_events(path, self.process))
+                self._host.follow(path, self.process, partial(self._sift_log, channel))
+        known = self._repository
+        if found.repository and not (known and (known.is_recording or known.folder == found.repository)):
+            self._repository = Repository(found.repository, self.process)
+
+    def _sift_log(self, channel: str, batch: Batch) -> Batch:
+        self._ownership.heard(channel, time.time_ns())
+        return self._ownership.sift(channel, batch)
+
+    def _read_counters(self, now_ns: int) -> None:
+        try:
+            batches = self._counters.poll() if self._counters else []
+        except (OSError, ValueError, UnreadableError) as error:
+            _log.warning("the counters of JVM %d can no longer be read: %s", self._attachment.pid, error)
+            self._counters, batches = None, []
+        if batches:
+            self._has_collected = True
+            self._ownership.heard(COUNTERS, now_ns)
+            self._held[COUNTERS] += ((now_ns, batch) for batch in batches)
+
+    def _read_repository(self, now_ns: int, *, has_ended: bool) -> None:
+        if not (repository := self._repository):
+            return
+        was_recording, batches = repository.is_recording, list(repository.poll())
+        if has_ended:
+            batches += repository.close()
+        self._held[JFR] += ((now_ns, batch) for batch in batches)
+        if batches:
+            self._ownership.heard(JFR, now_ns)
+        if (was_recording or batches) and not repository.is_recording:
+            self._ownership.retire(JFR, time.time_ns())
+
+    def _release(self, now_ns: int, *, has_ended: bool) -> Iterator[Batch]:
+        if not any(self._held.values()):
+            return
+        wait_ns = _WAIT_FOR_LOG_NS if self._logs else 0
+        if self._logs and self._host.files.has_backlog(self.process):
+            wait_ns = _WAIT_FOR_BACKLOG_NS
+        for channel, held in self._held.items():
+            while held and (has_ended or abs(now_ns - held[0][0]) >= wait_ns):
+                if (batch := self._ownership.sift(channel, held.popleft()[1])).events:
+                    yield batch
+            if self._repository and (self._repository.is_recording or held):
+                wait_ns = max(
+                    wait_ns, _WAIT_FOR_BACKLOG_NS if self._repository.lag_bytes else _WAIT_FOR_JFR_NS
+                )
+
+    def _heartbeat(self, now_ns: int, *, has_ended: bool) -> Iterator[Batch]:
+        advice, is_first = self._advice(), self._beaten is None
+        is_due = (
+            not self._beaten or self._beaten[1] != advice or abs(now_ns - self._beaten[0]) >= _HEARTBEAT_NS
+        )
+        if not (is_due or has_ended):
+            return
+        events: list[Event] = []
+        stamp: Stamp = self._status.position(now_ns), now_ns, "wall"
+        if is_first and self._counters and (reading := self._counters.reading):
+            events.append(reading.info(stamp, max(now_ns - reading.started_ns, 0)))
+        self._beaten = now_ns, advice
+        statuses = [] if has_ended else self._statuses(stamp, advice)
+        running = {(status.source, status.channel) for status in statuses}
+        events += [
+            *statuses,
+            *(SourceStatus(*stamp, *gone, "ended", 0) for gone in sorted(self._running - running)),
+        ]
+        self._running = running
+        if events:
+            yield self._status.batch(events)
+
+    def _statuses(self, stamp: Stamp, advice: str | None) -> list[SourceStatus]:
+        statuses = []
+        if self._counters or advice:
+            state = "following" if self._counters else "failing"
+            statuses.append(SourceStatus(*stamp, self._attachment.source, "hsperfdata", state, 0, advice))
+        if (repository := self._repository) and repository.is_recording:
+            source = display_name(repository.folder)
+            statuses.append(SourceStatus(*stamp, source, "JFR repository", "following", repository.lag_bytes))
+        return statuses
+
+    def _advice(self) -> str | None:
+        owner = self._ownership.owner(PAUSES)
+        has_better = self._logs or (self._repository and self._repository.is_recording)
+        if has_better and owner != COUNTERS:
+            return None
+        if self._counters and self._counters.reading:
+            return pause_advice(self._counters.reading.version)
+        return NO_CHANNEL if self._attachment.is_permitted else NOT_PERMITTED
