@@ -55,18 +55,19 @@ def test_the_demos_healthy_services_raise_nothing(demo):
         ("checkout", "HeapLeak", "Heap", "Forecast"),
         ("search", "PrematurePromotion", "Age table", "age 1"),
         ("ledger", "HeapLeak", "Heap census", "AuditEntry"),
-        ("risk", "SparkWaste", "Spark outcomes", "Converted"),
+        ("risk", "SparkWaste", "Spark outcomes", "Fizzled"),
         ("presence", "CarrierFragmentation", "Carrier space by allocator", "binary_alloc"),
         ("courier-app", "HeapLeak", "Heap", "Floor"),
     ],
 )
 def test_from_an_alert_to_its_evidence_in_two_clicks(demo, tab, service, rule, chart, drawn):
-    page = tab.open(demo.url + "/?alerts=all")
-    page.locator("a.alert", has_text=service).filter(has_text=rule).click()
+    page = tab.open(demo.url)
+    page.locator("a.alert", has_text=service).filter(has_text=rule).first.click()
     finding = tab.settled().locator(".finding").filter(has=page.get_by_text(rule, exact=True))
     assert "What to do" in finding.inner_text()
     finding.get_by_role("link", name=f"{chart} ↓").click()
-    assert drawn in page.locator(".chart:target .plot").text_content()
+    assert page.locator(".chart:target :is(.trace, .hm)").count() > 0
+    assert drawn in page.locator(".chart:target").text_content()
     assert (page.locator(".badge", has_text="synthetic").count() > 0) == (service == "courier-app")
 
 
@@ -159,6 +160,6 @@ def test_the_html_report_stands_alone(tmp_path, tab):
     requests = []
     tab.page.on("request", lambda request: requests.append(request.url))
     page = tab.open(report.as_uri())
-    for words in ("<!--<script>", "HeapLeak", "Forecast", "the baseline", "Converted", "Top methods"):
+    for words in ("<!--<script>", "HeapLeak", "Forecast", "the baseline", "Fizzled", "Top methods"):
         assert words in page.text_content("main")
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]

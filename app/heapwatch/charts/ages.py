@@ -1,9 +1,10 @@
 """How long a JVM's young objects live."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from heapwatch.charts.model import Chart, Series
-from heapwatch.charts.timeline import Cell, Timeline, by_step
+from heapwatch.charts.timeline import Cell, Timeline
 
 _SIZE = "TenuringDistribution.size_bytes"
 _PREVIOUS_SIZE = "TenuringDistribution.previous_size_bytes"
@@ -13,15 +14,13 @@ _OLDEST = 15
 
 
 def age_charts(timeline: Timeline) -> Iterator[Chart]:
-    by_age = {
-        age: by_step(cells) for age, cells in timeline.cells_by(_SIZE, _age).items() if 0 < age <= _OLDEST
-    }
+    by_age = {age: cells for age, cells in timeline.cells_by(_SIZE, _age).items() if 0 < age <= _OLDEST}
+    sizes = {age: timeline.totals(by_age.get(age, ())) for age in range(1, _OLDEST + 1)} if by_age else {}
     # An empty age is left out of a table, so each age's mean is over all the tables of its step.
-    tables: dict[int, int] = {}
-    for steps in by_age.values():
-        for step, cells in steps.items():
-            tables[step] = max(tables.get(step, 0), sum(cell.values for cell in cells))
-    times = timeline.steps.middles_ns
+    tables: Counter[int] = Counter()
+    for cells in by_age.values():
+        tables |= Counter(timeline.totals(cells, "values"))
+    times = list(timeline.steps.even_middles_ns)
     yield Chart(
         id="ages",
         title="Age table",
@@ -31,15 +30,9 @@ def age_charts(timeline: Timeline) -> Iterator[Chart]:
         unit="bytes",
         series=[
             Series(
-                f"age {age}",
-                "points",
-                times,
-                [
-                    _total(by_age[age][time_ns]) / tables[time_ns] if time_ns in by_age.get(age, ()) else None
-                    for time_ns in times
-                ],
+                f"age {age}", "points", times, [row[at] / tables[at] if at in row else None for at in times]
             )
-            for age in (range(1, _OLDEST + 1) if by_age else ())
+            for age, row in sizes.items()
         ],
         evidence_for=("PrematurePromotion",),
     )

@@ -30,8 +30,9 @@ def heap_chart(timeline: Timeline, trend: Trend | None, runtime: str) -> Chart:
     series = [
         *(floor or drawn("Floor, at most", "line", levels(bounds, min))),
         *drawn("Before collections", "faint", levels(before, max)),
-        *(drawn("After collections", "faint", levels(after or bounds, min)) if floor or not bounds else []),
     ]
+    afterwards = drawn("After collections", "faint", levels(after or bounds, min))
+    series += [each for each in afterwards if not series or each.y != series[0].y]
     return Chart(
         id="heap",
         title="Heap",
@@ -61,8 +62,8 @@ def _limit(timeline: Timeline, name: str, *metrics: str) -> dict[str, int]:
     return {name: limit_bytes} if limit_bytes else {}
 
 
-def memory_charts(timeline: Timeline) -> Iterator[Chart]:
-    yield Chart(
+def resident_chart(timeline: Timeline) -> Chart:
+    return Chart(
         id="resident",
         title="Resident memory",
         note="What the operating system has given it. If this rises while the heap does not, the growth is "
@@ -75,7 +76,10 @@ def memory_charts(timeline: Timeline) -> Iterator[Chart]:
         limits=_limit(timeline, "Container limit", "MemoryStat.cgroup_limit_bytes"),
         evidence_for=("MemoryLimitNear", "OutOfMemory"),
     )
-    yield Chart(
+
+
+def allocation_charts(timeline: Timeline, *, is_biased: bool) -> Iterator[Chart]:
+    allocation = Chart(
         id="allocation",
         title="Allocation",
         note="Faster allocation means more frequent collections. What is promoted to the old generation "
@@ -88,6 +92,9 @@ def memory_charts(timeline: Timeline) -> Iterator[Chart]:
         ],
         evidence_for=("PrematurePromotion",),
     )
+    # Between the reports of a biased sample lie others that were never made.
+    if not is_biased:
+        yield allocation
     yield Chart(
         id="objects",
         title="Objects allocated",
@@ -98,6 +105,8 @@ def memory_charts(timeline: Timeline) -> Iterator[Chart]:
     generations = timeline.cells_by(
         "GenerationStat.live_bytes", lambda labels: labels.get("generation", "other")
     )
+    if generations.keys() <= {"heap"} and timeline.cells(FLOOR):
+        return
     yield Chart(
         id="generations",
         title="Generations and pools",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heapwatch.charts.model import Chart, Series
-from heapwatch.charts.timeline import Cell, Timeline, by_step, drawn, sums
+from heapwatch.charts.timeline import Cell, Timeline, by_step, drawn
 from heapwatch.figures.causes import STALLS, cause_name
 from heapwatch.figures.totals import PAUSES, TOTAL_TIME
 
@@ -22,10 +22,10 @@ def pause_charts(timeline: Timeline, clock: str) -> Iterator[Chart]:
         evidence_for=("GcPauseLong", "FullGcStorm", "ExplicitGc", "AllocationFailure", "FleetOutlier"),
     )
     by_kind = timeline.cells_by(PAUSES, _kind) or timeline.cells_by(TOTAL_TIME, _kind, stops_world=True)
-    step_ns = timeline.steps.starts_ns.step
+    step_ns = timeline.steps.even_ns
     # In a step that is short beside its pauses, a share says nothing.
     is_long_step = all(cell.sum <= step_ns for cells in by_kind.values() for cell in cells)
-    if clock in ("wall", "uptime") and len(timeline.steps.starts_ns) > 1 and is_long_step:
+    if clock in ("wall", "uptime") and len(timeline.steps.even_middles_ns) > 1 and is_long_step:
         yield Chart(
             id="stopped",
             title="Share of time stopped",
@@ -35,7 +35,7 @@ def pause_charts(timeline: Timeline, clock: str) -> Iterator[Chart]:
                 series
                 for kind, cells in _costliest_first(by_kind)
                 for series in drawn(
-                    kind, "bars", {step: total / step_ns for step, total in sums(cells).items()}
+                    kind, "bars", {step: total / step_ns for step, total in timeline.totals(cells).items()}
                 )
             ],
             evidence_for=("GcOverheadHigh",),

@@ -19,9 +19,10 @@ def process_charts(query: Query, rows: Selection, process: Process, trend: Trend
     charts = [
         memory.heap_chart(timeline, trend, process.runtime),
         *profiles.profile_charts(timeline),
+        memory.resident_chart(timeline),
         *pauses.pause_charts(timeline, process.clock),
         *ages.age_charts(timeline),
-        *memory.memory_charts(timeline),
+        *memory.allocation_charts(timeline, is_biased=process.biased),
     ]
     return [_without_time(chart) for chart in charts if chart.series]
 

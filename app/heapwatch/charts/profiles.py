@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from heapwatch.charts.model import Chart, Series
-from heapwatch.charts.timeline import Timeline, drawn, sums
+from heapwatch.charts.timeline import Timeline, drawn
 from heapwatch.figures.selection import Selection
 from heapwatch.units import duration
 from heapwatch_core.aggregates.merge import Query
@@ -23,7 +23,7 @@ SNAPSHOT_METRICS = (
     *("MethodTrace.records", "MethodTrace.clock_overhead_ns"),
 )
 METRICS = (*SNAPSHOT_METRICS, *(f"SparkStat.{outcome}" for outcome in _OUTCOMES))
-_MOST_BANDS = 9
+_MOST_BANDS = 8
 _MOST_BARS = 12
 
 
@@ -66,7 +66,8 @@ def _sparks(timeline: Timeline) -> Chart:
         series=[
             series
             for outcome, name in _OUTCOMES.items()
-            for series in drawn(name, "bars", sums(timeline.cells(f"SparkStat.{outcome}")))
+            for series in drawn(name, "bars", timeline.totals(timeline.cells(f"SparkStat.{outcome}")))
+            if any(series.y)
         ],
         evidence_for=("SparkWaste",),
     )
@@ -175,7 +176,7 @@ def _methods(timeline: Timeline) -> Chart:
         unit="ns",
         series=[
             Series("In the method", "bars", names, [own_ns[name] for name in names]),
-            Series("In what it called", "bars", names, called_ns),
+            Series("In what it called", "faint_bars", names, called_ns),
         ]
         if names
         else [],

@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from heapwatch.charts.model import Chart, Series
-from heapwatch.charts.timeline import Steps, drawn
+from heapwatch.charts.steps import Steps
+from heapwatch.charts.timeline import drawn
 from heapwatch.figures.selection import Selection
 from heapwatch.figures.totals import FLOOR, PAUSES, Floor
 from heapwatch.units import duration
@@ -50,13 +51,13 @@ def _heatmap(query: Query, pauses: Selection, steps: Steps) -> Chart:
         f"""SELECT step, greatest(bucket // {BUCKETS_PER_DOUBLING}, {_LOWEST_DOUBLING}) AS doubling,
             sum(bucket_count) AS pauses
         FROM (
-            SELECT {steps.sql} AS step, unnest(buckets) AS bucket, unnest(bucket_counts) AS bucket_count
+            SELECT {steps.even_sql} AS step, unnest(buckets) AS bucket, unnest(bucket_counts) AS bucket_count
             FROM chosen
         )
         GROUP BY ALL""",
     ):
         counts[row["doubling"]][row["step"]] = row["pauses"]
-    times = steps.middles_ns
+    times = list(steps.even_middles_ns)
     return Chart(
         id="heatmap",
         title="Every pause",
@@ -81,5 +82,5 @@ def _highest_by_version(query: Query, rows: Selection, steps: Steps) -> list[Ser
     # In one order in every chart, so that a version keeps its colour.
     newest = sorted(list(highest)[-_MOST_VERSIONS:])
     return [
-        series for version in newest for series in drawn(version or "unversioned", "line", highest[version])
+        series for version in newest for series in drawn(version or "unversioned", "points", highest[version])
     ]

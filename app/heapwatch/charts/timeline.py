@@ -1,26 +1,20 @@
-"""Stored series, cut into equal steps for drawing."""
+"""Stored series, cut into steps for drawing."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
 from heapwatch.charts.model import Series, Style
+from heapwatch.charts.steps import Steps
 from heapwatch.figures.selection import Selection
 from heapwatch_core.aggregates.merge import Query
-from heapwatch_core.clock import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
+from heapwatch_core.clock import SECOND_NS
 
 _MOST_STEPS = 400
-_STEPS_NS = [
-    *(count * SECOND_NS for count in (1, 5, 10, 30)),
-    *(count * MINUTE_NS for count in (1, 2, 5, 10, 30)),
-    *(count * HOUR_NS for count in (1, 3, 6, 12)),
-    DAY_NS,
-]
-# A silence this many times the usual spacing is drawn as a gap.
+# A silence this many times the spacing round it is drawn as a gap.
 _GAP_SPACINGS = 10
 
 Labels = dict[str, Any]
@@ -40,42 +34,11 @@ class Cell(NamedTuple):
     last_id: int
 
 
-@dataclass(frozen=True)
-class Steps:
-    """Where the steps begin. Each holds whole stored windows."""
-
-    starts_ns: range
-
-    @classmethod
-    def over(cls, query: Query, rows: Selection, most: int = _MOST_STEPS) -> "Steps":
-        [extent] = rows.select(
-            query,
-            "SELECT min(start_ns), max(start_ns), max(width_ns) FROM chosen",
-        )
-        first_ns, last_ns, width_ns = extent.values()
-        if width_ns is None:
-            return cls(range(0))
-        least_ns = (last_ns - first_ns) // most
-        fitting = (step for step in (width_ns, *_STEPS_NS) if step >= least_ns and step % width_ns == 0)
-        step_ns = next(fitting, -(-least_ns // width_ns) * width_ns)
-        return cls(range(first_ns - first_ns % step_ns, last_ns + 1, step_ns))
-
-    @property
-    def sql(self) -> str:
-        """The middle of a row's step."""
-        first_ns, step_ns = self.starts_ns.start, self.starts_ns.step
-        return f"(start_ns - {first_ns}) // {step_ns} * {step_ns} + {first_ns + step_ns // 2}"
-
-    @property
-    def middles_ns(self) -> list[int]:
-        return [start_ns + self.starts_ns.step // 2 for start_ns in self.starts_ns]
-
-
 class Timeline:
     """The series of one process."""
 
     def __init__(self, query: Query, rows: Selection) -> None:
-        self.steps = Steps.over(query, rows)
+        self.steps = Steps.over(query, rows, _MOST_STEPS)
         self._series: dict[str, list[tuple[Labels, list[Cell]]]] = defaultdict(list)
         for row in rows.select(
             query,
@@ -107,6 +70,13 @@ class Timeline:
             if wanted.items() <= labels.items():
                 grouped[name(labels)] += cells
         return dict(grouped)
+
+    def totals(self, cells: Iterable[Cell], field: str = "sum") -> dict[int, int]:
+        """One field of the cells, added up over even steps."""
+        totals: dict[int, int] = defaultdict(int)
+        for cell in cells:
+            totals[self.steps.evened(cell.step)] += getattr(cell, field)
+        return dict(totals)
 
     def latest(self, *metrics: str) -> int | None:
         cells = [cell for metric in metrics for cell in self.cells(metric)]
@@ -146,10 +116,6 @@ def levels(cells: Iterable[Cell], extreme: Callable[[Iterable[int]], int]) -> di
     }
 
 
-def sums(cells: Iterable[Cell]) -> dict[int, int]:
-    return {step: sum(cell.sum for cell in found) for step, found in by_step(cells).items()}
-
-
 def rates(cells: Iterable[Cell]) -> dict[int, float]:
     """Increments per second, each over the time since the report before it. The first has no rate."""
     reports = [
@@ -165,9 +131,13 @@ def rates(cells: Iterable[Cell]) -> dict[int, float]:
 
 def drawn(name: str, style: Style, points: Points) -> list[Series]:
     """A series, or none if there are no points. A line is broken where the data stopped."""
-    times: Sequence[int] = sorted(points)
-    if style in ("line", "faint") and len(times) > 2:
-        longest_ns = _GAP_SPACINGS * median(later - earlier for earlier, later in pairwise(times))
-        gaps = [(earlier + later) // 2 for earlier, later in pairwise(times) if later - earlier > longest_ns]
-        times = sorted([*times, *gaps])
+    times = sorted(points)
+    if style in ("line", "faint"):
+        spacings = [later - earlier for earlier, later in pairwise(times)]
+        gaps = [
+            times[at] + spacing // 2
+            for at, spacing in enumerate(spacings)
+            if spacing > _GAP_SPACINGS * median(spacings[max(at - 5, 0) : at + 6])
+        ]
+        times = sorted(times + gaps)
     return [Series(name, style, times, [points.get(time_ns) for time_ns in times])] if times else []

@@ -12,6 +12,7 @@ from heapwatch_core.aggregates.histogram import quantile
 from heapwatch_core.aggregates.merge import Query, merge_sql
 from heapwatch_core.clock import SECOND_NS
 from heapwatch_producers.reading.timeline import CLOCK_LABEL
+from heapwatch_schemas.envelope import BIASED_LABEL
 
 PAUSES = "GcPause.duration_ns"
 TOTAL_TIME = "GcTotals.time_ns"
@@ -52,7 +53,7 @@ class Figures(Shape):
     stopped_share: float | None = None
     """Time in pauses over time observed, from 0 to 1."""
     allocation_bytes_per_second: float | None = None
-    """For several processes, their mean."""
+    """For several processes, their mean. A biased sample gives none."""
     floor: Floor | None = None
 
 
@@ -98,28 +99,30 @@ def figures_by(
         min([span.from_ns, *(row["from_ns"] for row in everything)]),
         max([span.to_ns, *(row["to_ns"] for row in everything)]),
     )
-    observed_ns = _observed_ns(query, processes, key, counted)
+    observed = _observed(query, processes, key, counted)
     return {
-        value: _figures(found, pauses.get(value, Pauses()), observed_ns.get(value, 0))
+        value: _figures(found, pauses.get(value, Pauses()), *observed.get(value, (0, False)))
         for value, found in series.items()
     }
 
 
-def _observed_ns(query: Query, processes: Selection, key: str, span: Span) -> dict[Any, int]:
+def _observed(query: Query, processes: Selection, key: str, span: Span) -> dict[Any, tuple[int, bool]]:
+    """For how long, and whether through a biased sample."""
     found = processes.where(span.processes_sql).select(
         query,
         f"""SELECT {"id" if key == "process_id" else key} AS key,
+            bool_or(map_contains(labels, '{BIASED_LABEL}')) AS is_biased,
             sum(least(last_seen_ns, {span.to_ns}) - greatest(first_seen_ns, {span.from_ns})) AS observed_ns
         FROM chosen WHERE coalesce(labels['{CLOCK_LABEL}'], 'wall') IN ('wall', 'uptime') GROUP BY ALL""",
     )
-    return {row["key"]: row["observed_ns"] for row in found}
+    return {row["key"]: (row["observed_ns"], row["is_biased"]) for row in found}
 
 
-def _figures(series: Sequence[Row], pauses: Pauses, observed_ns: int) -> Figures:
+def _figures(series: Sequence[Row], pauses: Pauses, observed_ns: int, is_biased: bool) -> Figures:
     totals_ns = [
         row["sum"] for row in series if row["metric"] == TOTAL_TIME and row["labels"].get("stops_world")
     ]
-    allocated = [row["sum"] for row in series if row["metric"] == ALLOCATED]
+    allocated = [row["sum"] for row in series if row["metric"] == ALLOCATED and not is_biased]
     # A process that has both reports the same pauses twice.
     stopped_ns = max(pauses.total_ns or 0, sum(totals_ns)) if pauses.count or totals_ns else None
     # Under a second, or shorter than its own pauses, the time observed is only that between a few reports.

@@ -12,7 +12,7 @@ from heapwatch.web.assets import STATIC_FOLDER, content_policy, plotly_script, p
 from heapwatch_core.aggregates.merge import Query
 
 # Each imports only from those before it, so without their imports they are one script.
-_MODULES = ("dom", "format", "charts", "parts", "detail", "report")
+_MODULES = ("dom", "format", "figure", "charts", "parts", "detail", "report")
 _IMPORTS = re.compile(r"^import [^;]*;$", re.MULTILINE)
 # A browser takes about half a second to draw each.
 _MOST_DRAWN_RUNS = 20

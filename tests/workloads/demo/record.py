@@ -33,7 +33,7 @@ def commands(seconds):
         shared = ["-Xmx320m", "-XX:ParallelGCThreads=1", "-cp", "."]
         yield name, [shutil.which("java"), *shared, *flags.split(), log, "Shop", fault, seconds]
     for fault in ("healthy", "leak", "sparks"):
-        flags = f"+RTS -N2 -qg -A16m -I0 -M256m -hT -i20 -l-agp -olghc-{fault}"
+        flags = f"+RTS -N2 -qg -A16m -I0 -M256m -hT -i1 -l-agp -olghc-{fault}"
         yield f"ghc-{fault}", ["./pricing", fault, seconds, *flags.split()]
     for fault in ("healthy", "fragment"):
         script = f'exec escript "$0" {fault} {seconds} > beam-{fault}'

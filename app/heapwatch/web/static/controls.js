@@ -26,7 +26,6 @@ export function attachControls() {
     document.documentElement.style.colorScheme = localStorage.theme = theme.value;
     drawCharts();
   };
-  matchMedia("(prefers-color-scheme: dark)").onchange = () => drawCharts();
   let typing;
   byId("filters").oninput = () => {
     clearTimeout(typing);

@@ -31,7 +31,7 @@ export function processBody(detail, findings, { extras = () => null, afterFindin
       allocation_bytes_per_second: `${amount(process.counters["AllocStat.allocated_bytes"], "bytes")} in all`,
       floor_bytes: growth && `rising ${amount(growth * 3600, "bytes")}/h`,
     }),
-    chartGrid(charts, findings, { owner: process.id, clock: process.clock, onRange }),
+    chartGrid(charts, findings, process, { owner: process.id, clock: process.clock, onRange }),
     causes.length > 0 && section("What stopped it", process.biased && "a biased sample", causesTable(causes)),
     sources.length > 0 && section("Sources", null, sourcesTable(sources, [])),
     losses.length > 0 && section("Skipped", null, lossesTable(losses, [])),
@@ -53,7 +53,7 @@ function causesTable(causes) {
   const time = (title, key) => ({ title, numeric: true, cell: (cause) => amount(cause[key], "ns") });
   return table(
     [
-      { title: "Kind and cause", cell: (cause) => [cause.name, cause.is_stall && h("span.badge", "not a collection")] },
+      { title: "Kind and cause", cell: (cause) => [cause.name, " ", cause.is_stall && h("span.badge", "not a collection")] },
       { title: "Count", numeric: true, cell: (cause) => amount(cause.count, "count") },
       ...[time("Total", "total_ns"), time("Median", "p50_ns"), time("p99", "p99_ns"), time("Longest", "max_ns")],
     ],

@@ -56,14 +56,15 @@ function servicesTable(services, nowNs) {
     return h("span.muted", silentNs > SILENT_NS ? `last heard ${roughly(silentNs)} ago` : "none");
   };
   const [p99, longest, stopped, allocation, floor] = measureColumns();
-  const trend = (key) => ({ title: "Trend", cell: (service) => sparkline(service[key]) });
+  const trend = (key, isJoined) => ({ title: "Trend", cell: (service) => sparkline(service[key], isJoined) });
   return table(
     [
       { title: "Service", cell: name },
       { title: "Alerts", cell: health },
-      ...[p99, longest, trend("pause_trend_ns"), stopped, allocation],
+      ...[p99, longest, trend("pause_trend_ns", true), stopped, allocation],
       floor,
-      trend("floor_trend_bytes"),
+      // Neighbouring floors may be those of different processes.
+      trend("floor_trend_bytes", false),
     ],
     services,
   );
@@ -75,16 +76,16 @@ function versionsText(versions) {
 }
 
 /** From zero, so that a level line looks level. Points stand alone where data is scarce. */
-function sparkline(values) {
+function sparkline(values, isJoined) {
   const highest = Math.max(...values);
   if (!highest) return h("span.muted", UNKNOWN);
   let before = -Infinity;
   const steps = values.map((value, at) => {
     if (value == null) return "";
     const point = `${2 + (86 * at) / (values.length - 1)} ${24 - (21 * value) / highest}`;
-    const step = at - before > values.length / 4 ? `M${point}h0` : `L${point}`;
+    const step = !isJoined || at - before > values.length / 4 ? `M${point}h0` : `L${point}`;
     before = at;
     return step;
   });
-  return h("svg.sparkline", { viewBox: "0 0 90 26", "aria-hidden": "true" }, h("path", { d: steps.join("") }));
+  return h(`svg.sparkline.${isJoined ? "" : "dots"}`, { viewBox: "0 0 90 26", "aria-hidden": "true" }, h("path", { d: steps.join("") }));
 }

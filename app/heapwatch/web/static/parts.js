@@ -57,11 +57,11 @@ function floorShare(floor) {
 
 // The headline figures, under the names that the API's comparisons give them.
 export const MEASURES = [
-  { key: "pause_p99_ns", title: "Pause p99", hint: "99 in 100 pauses were no longer", text: (f) => amount(f.pauses.p99_ns, "ns") },
+  { key: "pause_p99_ns", title: "Pause p99", hint: "99 in 100 pauses are within it", text: (f) => amount(f.pauses.p99_ns, "ns") },
   { key: "pause_max_ns", title: "Longest pause", hint: "The whole program stood still", text: (f) => amount(f.pauses.max_ns, "ns") },
-  { key: "stopped_share", title: "Time stopped", hint: "The share of time spent in pauses", text: (f) => amount(f.stopped_share, "share") },
+  { key: "stopped_share", title: "Time stopped", hint: "The share spent in pauses", text: (f) => amount(f.stopped_share, "share") },
   { key: "allocation_bytes_per_second", title: "Allocation", hint: "The mean rate of one process", text: (f) => amount(f.allocation_bytes_per_second, "bytes_per_second") },
-  { key: "floor_bytes", title: "Heap floor", hint: "The most that collections could not free", text: (f) => floorText(f.floor), detail: (f) => floorShare(f.floor) },
+  { key: "floor_bytes", title: "Heap floor", hint: "Highest after collecting", text: (f) => floorText(f.floor), detail: (f) => floorShare(f.floor) },
 ];
 
 /** `remark` may add to a measure's cell. */
@@ -91,15 +91,24 @@ export function measureTiles(figures, details = {}) {
   );
 }
 
+/** A flag that is broken after its hyphen gets copied wrongly. */
+function withFlags(advice) {
+  const pieces = advice.split(/((?<![^\s(])[-+]{1,2}[A-Za-z][^\s),]*(?<![.;:]))/);
+  return pieces.map((piece, at) => (at % 2 ? h("code.flag", piece) : piece));
+}
+
 /** `extras` go beside the rule's name, and `links` under the remedy. */
 export function findingCard(finding, extras, links) {
-  const evidence = Object.entries(finding.evidence).filter(([, value]) => value != null);
+  const evidence = Object.entries(finding.evidence).filter(
+    // Some values only repeat the remedy, or name another item.
+    ([, value]) => value != null && !(typeof value === "string" && (value in finding.evidence || (value.length > 30 && finding.advice.includes(value)))),
+  );
   return h(
     `article.card.finding.${finding.state === "resolved" ? "resolved" : finding.severity}`,
     h("p.heading", h(`span.badge.${finding.severity}`, finding.severity), h("strong", finding.rule), extras),
     h("h3", finding.summary),
     h("dl.evidence", evidence.map((item) => evidenceItem(...item)).map(([name, value]) => h("div", h("dt", name), h("dd", value)))),
-    h("p.remedy", h("strong", "What to do "), finding.advice),
+    h("p.remedy", h("strong", "What to do "), withFlags(finding.advice)),
     h("p.links", links),
   );
 }
@@ -110,7 +119,7 @@ export function evidenceLinks(finding, charts, owner) {
 }
 
 /** Charts that are evidence for a finding come first, in the findings' order. */
-export function chartGrid(charts, findings, options) {
+export function chartGrid(charts, findings, subject, options) {
   const open = findings.filter((finding) => finding.state !== "resolved");
   const shows = (chart) => open.findIndex((finding) => chart.evidence_for.includes(finding.rule));
   const place = (chart) => (shows(chart) < 0 ? open.length : shows(chart));
@@ -118,5 +127,5 @@ export function chartGrid(charts, findings, options) {
   const measured = charts.filter((chart) => ["time", "heatmap"].includes(chart.kind)).flatMap((chart) => chart.series);
   const ends = measured.filter((series) => series.style !== "dashed").flatMap((series) => [series.x[0], series.x.at(-1)]);
   const extent = [Math.min(...ends), Math.max(...ends)];
-  return h("div.charts", ordered.map((chart) => chartCard(chart, { ...options, extent, severity: open[shows(chart)]?.severity })));
+  return h("div.charts", ordered.map((chart) => chartCard(chart, { ...options, extent, badges: () => caveatBadges(subject), severity: open[shows(chart)]?.severity })));
 }

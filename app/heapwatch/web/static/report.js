@@ -52,7 +52,6 @@ async function showReport() {
   );
   await drawCharts();
   view.ariaBusy = "false";
-  matchMedia("(prefers-color-scheme: dark)").onchange = () => drawCharts();
 }
 
 showReport();

@@ -1,6 +1,6 @@
 // One service: its alerts, its processes against each other, and its versions against each other.
 import { nothingHere } from "./absence.js";
-import { alertAge, alertLink } from "./alerts.js";
+import { alertAge, alertLink, alertRow, worstProcess } from "./alerts.js";
 import { processName } from "./detail.js";
 import { h, joined } from "./dom.js";
 import { amount, counted, moment, roughly, runtimeName } from "./format.js";
@@ -20,8 +20,11 @@ export async function serviceView(overviewSoon) {
     ask("alerts", { service: name }),
   ]);
   const open = alerts.filter((alert) => alert.state !== "resolved");
+  const serious = open.filter((alert) => alert.severity !== "info");
+  const inFull = [serious, open, alerts].find((some) => some.length) ?? [];
+  const others = alerts.filter((alert) => !inFull.includes(alert));
   const card = (alert) => findingCard(alert, alertAge(alert, overview.now_ns), [
-    alert.findings[0].process && h("a", { href: alertLink(alert) }, alert.processes > 1 ? "Open the worst process →" : "Open the process →"),
+    worstProcess(alert) && h("a", { href: alertLink(alert) }, alert.processes > 1 ? "Open the worst process →" : "Open the process →"),
     evidenceLinks(alert, charts, "service"),
   ]);
   return {
@@ -31,11 +34,12 @@ export async function serviceView(overviewSoon) {
       h("h1", name || "unnamed"),
       service && h("p.subtitle", joined([service.runtimes.map(runtimeName).join(", "), counted(service.processes, "process", "processes")], " · ")),
       service && caveatNotes(service),
-      (open.length ? open : alerts).map(card),
+      inFull.map(card),
+      others.length > 0 && h("div.card.alerts", others.map((alert) => alertRow(alert, overview.now_ns))),
       service
         ? [
             measureTiles(service, { pause_max_ns: `Of ${counted(service.pauses.count, "pause")}` }),
-            chartGrid(charts, open, { owner: "service", onRange: zoomTo }),
+            chartGrid(charts, open, service, { owner: "service", onRange: zoomTo }),
             versions.length > 1 && section("Versions", "each against the one that appeared before it", versionsTable(versions)),
             section("Processes", "those with alerts first, then outliers", peersTable(peers.processes, overview.now_ns), pager(peers)),
           ]
