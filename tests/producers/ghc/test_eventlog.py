@@ -18,6 +18,7 @@ from heapwatch_schemas.events import (
     Stall,
 )
 from tests.producers.ghc.generated import (
+    END,
     GHC_7_0,
     GHC_7_10,
     GHC_8_2,
@@ -180,6 +181,13 @@ def test_joined_logs_are_separate_runs(lost_bytes):
     found = batches(log[: len(log) - lost_bytes] + log)
     assert len({batch.process.id for batch in found}) == 2
     assert [total(AllocStat, batch.events, "allocated_bytes") for batch in found] == [64, 64]
+
+
+def test_the_end_marker_may_close_the_last_block():
+    stream = new_stream()
+    [batch] = stream.feed(new.header() + new.block(0, new.collection(100, 130)) + new.block(GLOBAL, END))
+    assert not of(Skipped, batch.events)
+    assert stream.output.advice is None
 
 
 def test_ghc_6_is_refused_by_name():

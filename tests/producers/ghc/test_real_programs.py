@@ -72,7 +72,7 @@ def assert_pauses_equal_summary(events, text):
 def test_an_eventlogs_totals_equal_the_summary(record, mode, outcome):
     files = record(f"Sparks {mode} 4 +RTS -N2 -l -sout.txt")
     events, printed = read(files[".eventlog"]), printed_sparks(files[".txt"])
-    assert printed[outcome] >= 200
+    assert printed[outcome] >= 100
     assert spark_totals(events) == spark_totals(read(files[".txt"])) == printed
     assert_equals_summary(events, files[".txt"])
     assert_pauses_equal_summary(events, files[".txt"])

@@ -122,7 +122,8 @@ class Records:
         position, self._tail = offset + at + _TAG_BYTES, _NEVER
         self._is_lost = True
         tag = data[at : at + _TAG_BYTES]
-        self._has_ended = position > self._block_end and tag in (_END_MARKER, MAGIC[:_TAG_BYTES])
+        # The end marker follows the last block, or since GHC 9.2 closes it.
+        self._has_ended = position >= self._block_end and tag in (_END_MARKER, MAGIC[:_TAG_BYTES])
         if not self._has_ended:
             self._listener.damaged(position)
         elif tag == _END_MARKER:
