@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from heapwatch_alerts.levels import allocated, levels, means
-from heapwatch_alerts.rises import DAY_SECONDS, Rise, Series, find_rise
+from heapwatch_alerts.rises import Rise, find_rise
 from heapwatch_alerts.scope import Scope, label, nanoseconds, total
+from heapwatch_alerts.series import DAY_SECONDS, Series
 from heapwatch_core.aggregates.merge import Query
 
 FLOORS = "HeapFloor.live_bytes"
@@ -69,7 +70,7 @@ class Floor(NamedTuple):
             limit and peak >= _CROWDED_SHARE * limit and (finished or series.values[-1] >= 0.9 * peak)
         )
         # A leak also ends at the limit, or when the program lets go of everything to exit.
-        let_go = finished and elapsed[np.argmax(series.values)] > 0.85 and series.values[-1] < 0.9 * peak
+        let_go = finished and elapsed[reached] > 0.8 and series.values[-1] < 0.6 * peak
         if (is_crowded and elapsed[reached] > 0.5) or let_go:
             return find_rise(series.only(slice(reached + 1)), least_bytes, least_share, self.load)
         return None

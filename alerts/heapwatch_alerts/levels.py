@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from heapwatch_alerts.rises import Series
 from heapwatch_alerts.scope import Row, Scope
+from heapwatch_alerts.series import Series
 from heapwatch_core.clock import HOUR_NS, SECOND_NS
 
 # Steps double with age, so that a week is some 400 points and the last minutes keep every window.

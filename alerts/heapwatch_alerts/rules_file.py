@@ -49,7 +49,9 @@ def _parse(document: dict[str, Any]) -> tuple[dict[str, Rule], Overrides]:
     for pattern, tables in _tables(document.get("services", {}), "services").items():
         place = f"services.{pattern!r}"
         for name, values in _tables(tables, place).items():
-            _expect(name, rules, f"[{place}]", "rule", "; a service name with dots needs quotes")
+            if name not in rules and any(isinstance(value, dict) for value in values.values()):
+                raise _MistakeError(f"[{place}]: a service name with dots needs quotes")
+            _expect(name, rules, f"[{place}]", "rule")
             changed = _checked(type(rules[name]), vars(rules[name]), values, f"[{place}.{name}]")
             overrides.setdefault(pattern, {})[name] = {key: getattr(changed, key) for key in values}
     return rules, overrides

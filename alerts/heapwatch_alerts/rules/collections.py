@@ -180,30 +180,41 @@ class AllocationFailure(Rule):
 
     runtimes = ("jvm", "art")
 
+    # G1 on recent JDKs fails now and then in a small heap, and at no cost. Such failures are only noted.
     least_failures: int = 2
+    failing_time_share: float = 0.001
     least_stalls: int = 3
     least_stalled_seconds: float = 0.1
     window_seconds: float = 300
 
     def lacks(self, run: Run) -> str | None:
-        return None if run.has(PAUSES, _STALLS, _CYCLES) else _NO_CAUSES
+        return None if run.has(PAUSES, _STALLS, _CYCLES, "GcTotals.collections") else _NO_CAUSES
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         is_allocation = f"{label('kind')} = 'allocation'"
         totals = {kind: total(PAUSES, f"{label('failure')} = '{kind}'", "count") for kind in _FAILURES}
         totals["stalls"] = total(_STALLS, is_allocation, "count")
         totals["stalled_ns"] = total(_STALLS, is_allocation)
-        totals["stalled_cycles"] = total(_CYCLES, f"{label('cause')} = 'Allocation Stall'", "count")
-        failures = " + ".join(kind for kind in _FAILURES if kind != "stalls")
+        totals["failed_ns"] = total(PAUSES, f"{label('failure')} IS NOT NULL")
+        totals["pauses"] = total(PAUSES, f"{label('kind')} != 'phase'", "count")
         # Some logs give the cycles that a stall set off, but not the stalls.
+        is_stalled = f"{label('cause')} = 'Allocation Stall'"
+        totals["stalled_cycles"] = (
+            f"coalesce({total(_CYCLES, is_stalled, 'count')}, {total('GcTotals.collections', is_stalled)})"
+        )
+        metrics = [PAUSES, _STALLS, _CYCLES, "GcTotals.collections"]
+        failures = " + ".join(kind for kind in _FAILURES if kind != "stalls")
+        stalled_ns = nanoseconds(self.least_stalled_seconds)
         stretches = f"""(
             SELECT * REPLACE (greatest(stalls, stalled_cycles) AS stalls), {failures} AS failures,
-                failures >= {self.least_failures} OR (stalls = 0 AND stalled_cycles >= {self.least_stalls})
-                OR (stalls >= {self.least_stalls} AND stalled_ns >= {nanoseconds(self.least_stalled_seconds)})
-                OR stalled_ns >= {10 * nanoseconds(self.least_stalled_seconds)} AS repeated
-            FROM {scope.stretches([PAUSES, _STALLS, _CYCLES], self.window_seconds, totals)}
+                greatest(failed_ns, stalled_ns) >= {SECOND_NS}
+                OR (failures >= {self.least_failures}
+                    AND (failed_ns >= {self.failing_time_share} * span_ns OR 2 * failures >= pauses))
+                OR (stalls >= {self.least_stalls} AND stalled_ns >= {stalled_ns})
+                OR (stalls = 0 AND stalled_cycles >= {self.least_stalls}) AS is_harmful
+            FROM {scope.stretches(metrics, self.window_seconds, totals)}
         )"""
-        for row in scope.worst(stretches, "failures + stalls > 0", "(repeated, failures + stalls)"):
+        for row in scope.worst(stretches, "failures + stalls > 0", "(is_harmful, failures + stalls)"):
             kind = max(_FAILURES, key=row.__getitem__)
             words, advice = _FAILURES[kind]
             summary = (
@@ -211,12 +222,14 @@ class AllocationFailure(Rule):
             )
             if kind == "stalls" and row["stalled_ns"]:
                 summary += f" held threads up for {duration(row['stalled_ns'])}"
+            elif kind != "stalls":
+                summary += f" stopped the program for {duration(row['failed_ns'])}"
             yield self.finding(
                 row,
-                "warning" if row["repeated"] else "info",
+                "warning" if row["is_harmful"] else "info",
                 summary + ".",
                 {"kind": kind, "time_ns": row["end_ns"], "stalled_ns": row["stalled_ns"] or None}
-                | {key: row[key] for key in ("failures", "stalls")},
+                | {key: row[key] for key in ("failures", "failed_ns", "stalls")},
                 advice,
                 row["failures"] + row["stalls"],
             )

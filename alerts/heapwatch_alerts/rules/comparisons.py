@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from heapwatch_alerts.floors import FLOORS, IS_LIVE
 from heapwatch_alerts.model import Finding
-from heapwatch_alerts.rises import DAY_SECONDS, HOUR_SECONDS
 from heapwatch_alerts.rules.pauses import PAUSES, STOPS_WORLD
 from heapwatch_alerts.rules.rule import MEBIBYTE, NO_CLOCK, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, among, nanoseconds, total
+from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS
 from heapwatch_alerts.wording import duration, percent, size
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
 

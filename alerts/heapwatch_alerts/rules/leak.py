@@ -7,9 +7,10 @@ from heapwatch_alerts import floors
 from heapwatch_alerts.floors import CENSUS, FLOORS, IS_LIVE, Floor, Trend, census_totals, read_floors
 from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Evidence, Finding, Severity
-from heapwatch_alerts.rises import DAY_SECONDS, HOUR_SECONDS, Rise, find_rise
+from heapwatch_alerts.rises import Rise, find_rise
 from heapwatch_alerts.rules.rule import Rule, Run
 from heapwatch_alerts.scope import Row, Scope, label, nanoseconds, total
+from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS
 from heapwatch_alerts.wording import duration, percent, size, span
 from heapwatch_core.clock import MINUTE_NS, SECOND_NS
 
@@ -123,12 +124,23 @@ class HeapLeak(Rule):
         if row["runtime"] != "ghc":
             return None
         third_ns = (trend.to_ns - trend.from_ns) // 3
+        early, late = (
+            f"last_time_ns <= {trend.from_ns + third_ns}",
+            f"last_time_ns >= {trend.to_ns - third_ns}",
+        )
+        # Means over the first and the last third, whose middles are two thirds of the rise apart. A band that
+        # is missing from a census is empty in it.
         bands = scope.select(
-            f"""SELECT {label("band")} AS band, max(max) FILTER (last_time_ns >= {trend.to_ns - third_ns})
-                - coalesce(min(min) FILTER (last_time_ns <= {trend.from_ns + third_ns}), 0) AS growth_bytes
-            FROM {scope.rows([CENSUS], self.window_seconds, [row["process_id"]])}
-            WHERE start_ns + width_ns >= {trend.from_ns} AND start_ns <= {trend.to_ns}
-            GROUP BY band HAVING growth_bytes > 0 ORDER BY growth_bytes DESC, band LIMIT 1"""
+            f"""SELECT band, 1.5 * (late_bytes / max(lates) OVER () - early_bytes / max(earlies) OVER ())
+                AS growth_bytes
+            FROM (
+                SELECT {label("band")} AS band,
+                    coalesce(sum(sum) FILTER ({early}), 0) AS early_bytes,
+                    coalesce(sum(count) FILTER ({early}), 1) AS earlies,
+                    sum(sum) FILTER ({late}) AS late_bytes, sum(count) FILTER ({late}) AS lates
+                FROM {scope.rows([CENSUS], self.window_seconds, [row["process_id"]])}
+                WHERE start_ns + width_ns > {trend.from_ns} AND start_ns <= {trend.to_ns} GROUP BY band
+            ) QUALIFY growth_bytes > 0 ORDER BY growth_bytes DESC, band LIMIT 1"""
         )
         most_bytes = trend.to_bytes - trend.from_bytes
         return bands[0] | {"growth_bytes": min(bands[0]["growth_bytes"], most_bytes)} if bands else None

@@ -8,9 +8,10 @@ import numpy as np
 from heapwatch_alerts.floors import FLOORS, heap_limits
 from heapwatch_alerts.levels import ids, levels, means
 from heapwatch_alerts.model import Evidence, Finding, Severity
-from heapwatch_alerts.rises import HOUR_SECONDS, Series, find_rise
+from heapwatch_alerts.rises import find_rise
 from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, among, label, nanoseconds, total
+from heapwatch_alerts.series import HOUR_SECONDS, Series
 from heapwatch_alerts.wording import duration, percent, size
 from heapwatch_core.clock import DAY_NS, MINUTE_NS
 
@@ -140,8 +141,8 @@ class OutOfMemory(Rule):
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         scope = scope.reaching(self.window_seconds)
         recent = f"last_time_ns > {(scope.now_ns or 0) - nanoseconds(self.window_seconds)}"
-        exits = f"""(SELECT process_id, service, runtime, last_time_ns AS time_ns, {label("reason")} AS reason,
-                to_ns - first_seen_ns AS watched_ns
+        exits = f"""(SELECT process_id, service, runtime, last_time_ns AS time_ns, {label("reason")}
+                AS reason
             FROM {scope.rows(["ProcessExit.events"], self.window_seconds)}
             WHERE {_FOR_MEMORY} AND {recent if scope.is_live else "true"})"""
         deaths = scope.worst(exits, "true", "time_ns")
@@ -149,7 +150,7 @@ class OutOfMemory(Rule):
             return
         minutes, restarts = self._last_minutes(scope, deaths), self._restarts(scope, deaths)
         for row in deaths:
-            yield self._finding(row, minutes.get(row["process_id"], {}), restarts.get(row["process_id"], {}))
+            yield self._finding(row, minutes.get(row["process_id"], {}), restarts[row["process_id"]])
 
     def _last_minutes(self, scope: Scope, deaths: list[Row]) -> dict[int, Row]:
         ends = {"floor": FLOORS, "resident": _RESIDENT}
@@ -171,19 +172,23 @@ class OutOfMemory(Rule):
     def _restarts(self, scope: Scope, deaths: list[Row]) -> dict[int, Row]:
         """The day's earlier processes of the same container, or outside containers of the same host."""
         place = "host, service, labels['k8s.pod.name'] AS pod, labels['k8s.container.name'] AS container"
+        # Kubernetes also counts the restarts from before heapwatch looked.
+        counted = "coalesce(try_cast(labels['k8s.container.restart_count'] AS INTEGER), 0) AS counted"
         rows = scope.query(
-            f"""WITH placed AS (SELECT id, first_seen_ns, last_seen_ns, {place} FROM processes)
-            SELECT dead.id, count(*) AS earlier_restarts, count(*) FILTER (earlier.id IN (
-                SELECT process_id FROM windows WHERE metric = 'ProcessExit.events' AND {_FOR_MEMORY}
-                AND last_time_ns > {min(row["time_ns"] for row in deaths) - DAY_NS}
-            )) AS earlier_memory_deaths
-            FROM placed dead JOIN placed earlier ON dead.host = earlier.host AND dead.service = earlier.service
+            f"""WITH placed AS (SELECT id, first_seen_ns, last_seen_ns, {place}, {counted} FROM processes)
+            SELECT dead.id, greatest(count(earlier.id), dead.counted) AS earlier_restarts,
+                count(*) FILTER (earlier.id IN (
+                    SELECT process_id FROM windows WHERE metric = 'ProcessExit.events' AND {_FOR_MEMORY}
+                    AND start_ns + width_ns > {min(row["time_ns"] for row in deaths) - DAY_NS}
+                )) AS earlier_memory_deaths
+            FROM placed dead LEFT JOIN placed earlier
+                ON dead.host = earlier.host AND dead.service = earlier.service
                 AND dead.pod IS NOT DISTINCT FROM earlier.pod
                 AND dead.container IS NOT DISTINCT FROM earlier.container
-            WHERE {among("dead.id", ids(deaths))} AND earlier.first_seen_ns < dead.first_seen_ns
+                AND earlier.first_seen_ns < dead.first_seen_ns
                 AND earlier.last_seen_ns BETWEEN dead.last_seen_ns - {DAY_NS}
                     AND least(dead.first_seen_ns + {MINUTE_NS}, dead.last_seen_ns - 1)
-            GROUP BY dead.id"""
+            WHERE {among("dead.id", ids(deaths))} GROUP BY dead.id, dead.counted"""
         )
         return {row.pop("id"): row for row in rows}
 
@@ -200,10 +205,10 @@ class OutOfMemory(Rule):
                     f" In its last {duration(minutes['span_ns'])}, {words} went from "
                     f"{size(minutes[f'{name}_before_bytes'])} to {size(minutes[f'{name}_last_bytes'])}."
                 )
-        if restarts:
+        if restarts["earlier_restarts"]:
             summary += (
-                f" Earlier restarts in the last day: {restarts['earlier_restarts']}, of which "
-                f"{restarts['earlier_memory_deaths']} for lack of memory."
+                f" Earlier restarts: {restarts['earlier_restarts']}. Earlier deaths for lack of memory in "
+                f"the last day: {restarts['earlier_memory_deaths']}."
             )
         resident_bytes = minutes.get("resident_last_bytes")
         heap_bytes = minutes.get("max_heap_bytes") or minutes.get("floor_last_bytes")
@@ -213,7 +218,5 @@ class OutOfMemory(Rule):
             else "If the floor was rising, it is a leak; if not, raise the heap's maximum. On a JVM, "
             "-XX:+HeapDumpOnOutOfMemoryError keeps the evidence next time."
         )
-        evidence = (
-            {"reason": row["reason"], "time_ns": row["time_ns"], "earlier_restarts": 0} | minutes | restarts
-        )
+        evidence = {"reason": row["reason"], "time_ns": row["time_ns"]} | minutes | restarts
         return self.finding(row, "critical", summary, evidence, advice, row["time_ns"])

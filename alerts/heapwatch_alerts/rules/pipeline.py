@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from heapwatch_alerts.model import Evidence, Finding
-from heapwatch_alerts.rises import HOUR_SECONDS
 from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, among, label, nanoseconds
+from heapwatch_alerts.series import HOUR_SECONDS
 from heapwatch_alerts.wording import duration, size
 from heapwatch_schemas.envelope import PIPELINE
 

@@ -55,7 +55,7 @@ def check(**given: Any) -> None:
 
 @command.command("test")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
-@click.option("--rules", metavar="FILE", help="The rules file to try.")
+@flags.rules
 @click.option("--rule", "names", metavar="NAME", multiple=True, help="Try only this rule.")
 @click.option("--last", type=_duration_ns, metavar="6h", help="How far back to begin: 6h, or all of a file.")
 @click.option("--step", type=_duration_ns, metavar="1m", help="Time between evaluations: at most 1m.")

@@ -1,0 +1,70 @@
+"""Runs too long to record: a 1 GiB heap under a daily load cycle."""
+
+import pytest
+
+from heapwatch_alerts.floors import floor_trend
+from heapwatch_core.clock import HOUR_NS
+from tests.support.simulated import DAY, HOUR, MIB, SHOP, at, daily_service, findings
+
+days = pytest.mark.parametrize(
+    "day",
+    [
+        {"start_hour": 0},
+        {"start_hour": 9},
+        {"start_hour": 21},
+        {"start_hour": 4, "shape": "working"},
+        {"start_hour": 20, "busy": False},
+    ],
+    ids=str,
+)
+lengths = pytest.mark.parametrize("hours", [12, 7 * 24])
+
+
+def severities(history, hours=None):
+    found = findings(history, "HeapLeak", hours and hours * HOUR)
+    return [finding.severity for finding in found if finding.severity != "info"]
+
+
+@days
+@lengths
+def test_a_cache_under_a_daily_cycle_never_warns(hours, day):
+    history = daily_service(hours, lambda seconds: 150 + 200 * min(seconds / 300, 1), **day)
+    assert severities(history) == []
+    assert [severities(history, hours * eighths / 8) for eighths in range(3, 9)] == [[]] * 6
+
+
+@days
+@lengths
+def test_a_slow_leak_warns_and_is_not_critical(hours, day):
+    history = daily_service(hours, lambda seconds: 150 + 300 * seconds / (hours * HOUR), **day)
+    assert severities(history) == severities(history, hours) == ["warning"]
+
+
+@lengths
+def test_a_leak_is_critical_when_memory_runs_out_soon(hours):
+    """With 20 MiB to go."""
+    history = daily_service(hours, lambda seconds: 200 + 800 * seconds / (hours * HOUR) + 4, swing_mib=5)
+    assert "critical" not in severities(history, hours / 2)
+    assert severities(history, hours) == ["critical"]
+
+
+def test_a_leak_that_begins_after_six_healthy_days_is_seen_within_hours():
+    history = daily_service(
+        6 * 24 + 5, lambda seconds: 200 + 90 * max(seconds - 6 * DAY, 0) / HOUR, points=900
+    )
+    assert severities(history, 6 * 24) == []
+    assert severities(history, 6 * 24 + 5) == ["critical"]
+
+
+def test_one_step_up_is_no_leak():
+    history = daily_service(12, lambda seconds: 200 if seconds < 10 * HOUR else 500, swing_mib=0)
+    assert [severities(history, hours) for hours in (10.2, 11, 12)] == [[]] * 3
+
+
+def test_the_forecast():
+    """50 MiB a day from 200, with a mean load of 75: 625 after a week, and full eight days later."""
+    history = daily_service(7 * 24, lambda seconds: 200 + 50 * seconds / DAY)
+    trend = floor_trend(history.query, SHOP.id)
+    assert trend.bytes_per_second == pytest.approx(50 * MIB / DAY, rel=0.05)
+    assert trend.full_at_ns == pytest.approx(at(15 * DAY), abs=36 * HOUR_NS)
+    assert floor_trend(daily_service(7 * 24, lambda seconds: 200).query, SHOP.id) is None
