@@ -1,25 +1,32 @@
 """Reads the paths that a command was given, with notes and progress on standard error."""
 
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from heapwatch_producers.reading.files import read_paths
+from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_schemas.envelope import Batch
 from heapwatch_schemas.events import Skipped
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    click.echo(_one_line(text), err=True)
+
+
+def _one_line(text: str) -> str:
+    """A file's name can hold line breaks and terminal escapes."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda control: ascii(control[0])[1:-1], text)
 
 
 def batches_in(paths: Sequence[Path], *, show_progress: bool = False) -> Iterator[Batch]:
     skips: Counter[str] = Counter()
     found_any = False
-    for batch in _with_progress(paths) if show_progress and sys.stderr.isatty() else _quietly(paths):
+    for batch in _with_progress(paths) if show_progress and sys.stderr.isatty() else _read(paths):
         found_any = True
         for event in batch.events:
             if type(event) is Skipped:
@@ -31,8 +38,13 @@ def batches_in(paths: Sequence[Path], *, show_progress: bool = False) -> Iterato
         note("no events: the format is known, but the input ends before its first complete record")
 
 
-def _quietly(paths: Sequence[Path]) -> Iterator[Batch]:
-    return read_paths(paths, note, lambda size_bytes: None)
+def _read(
+    paths: Sequence[Path], progress: Callable[[int], None] = lambda size_bytes: None
+) -> Iterator[Batch]:
+    try:
+        yield from read_paths(paths, note, progress)
+    except UnreadableError as error:
+        raise UnreadableError(_one_line(str(error))) from error
 
 
 def _with_progress(paths: Sequence[Path]) -> Iterator[Batch]:
@@ -42,4 +54,4 @@ def _with_progress(paths: Sequence[Path]) -> Iterator[Batch]:
     columns = SpinnerColumn(), "Reading", FileSizeColumn(), TransferSpeedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("", total=None)
-        yield from read_paths(paths, note, lambda size_bytes: progress.advance(task, size_bytes))
+        yield from _read(paths, lambda size_bytes: progress.advance(task, size_bytes))

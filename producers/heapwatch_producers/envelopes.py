@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from heapwatch_core import metrics
+from heapwatch_producers.envelope_encoding import encode_envelope
 from heapwatch_schemas.envelope import Batch
 from heapwatch_schemas.events import Skipped
-from heapwatch_schemas.framing import MAX_MESSAGE_BYTES, encode_record
+from heapwatch_schemas.framing import MAX_MESSAGE_BYTES
 
 TOO_LARGE = "record too large for one message"
 # Leaves room for the longest header.
@@ -14,7 +15,7 @@ _MAX_BODY_BYTES = MAX_MESSAGE_BYTES - 16
 
 def envelopes(batches: Sequence[Batch]) -> Iterator[bytes]:
     """Avro bodies, without a header. The events of one position stay together: they share an identity."""
-    body = encode_record("Envelope", {"batches": [batch.as_record() for batch in batches]})
+    body = encode_envelope(batches)
     if len(body) <= _MAX_BODY_BYTES:
         yield body
         return

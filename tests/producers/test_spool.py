@@ -1,5 +1,6 @@
 import io
 import json
+import resource
 import shutil
 import sqlite3
 from pathlib import Path
@@ -8,19 +9,24 @@ import avro.io
 import avro.schema
 import fastavro
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_producers.envelope_encoding import encode_envelope
 from heapwatch_producers.envelopes import TOO_LARGE, envelopes
-from heapwatch_producers.reading.limits import OUT_OF_RANGE, within_limits
+from heapwatch_producers.reading.limits import OUT_OF_RANGE, all_within_limits
 from heapwatch_producers.spool import Spool
-from heapwatch_schemas.catalog import message_schema
+from heapwatch_schemas import events as event_types
+from heapwatch_schemas.catalog import event_schemas, message_schema
 from heapwatch_schemas.envelope import MAX_LABEL_BYTES, MAX_VALUE, Batch, Process
 from heapwatch_schemas.events import GcPause, ProcessInfo, Skipped
 from heapwatch_schemas.framing import MAX_MESSAGE_BYTES
-from heapwatch_streams.tables import batch_tables
-from heapwatch_streams.validation import faulty_batches
+from heapwatch_streams.decoding import Decoded, EnvelopeDecoder
+from tests.support.envelopes import HEADER
 
 PROCESS = Process(7, "jvm", "shop", "", "host-1", {})
+ENVELOPE = avro.schema.parse(json.dumps(message_schema("Envelope")))
 SAMPLE = Path(__file__).parent / "stored/spool-1.sqlite"
 
 
@@ -33,8 +39,7 @@ def batch(*events, process=PROCESS):
 
 
 def decoded(body):
-    schema = avro.schema.parse(json.dumps(message_schema("Envelope")))
-    return avro.io.DatumReader(schema).read(avro.io.BinaryDecoder(io.BytesIO(body)))["batches"]
+    return avro.io.DatumReader(ENVELOPE).read(avro.io.BinaryDecoder(io.BytesIO(body)))["batches"]
 
 
 def durations(messages):
@@ -100,6 +105,32 @@ def test_state_in_use_or_from_a_newer_release_is_refused_and_damaged_state_is_se
     assert (tmp_path / "spool.damaged").exists()
 
 
+def values_of(avro_type):
+    if isinstance(avro_type, list):
+        return st.one_of(list(map(values_of, avro_type)))
+    if isinstance(avro_type, dict):
+        return st.sampled_from(avro_type["symbols"])
+    numbers = {name: st.integers(-(2**bits), 2**bits - 1) for name, bits in [("int", 31), ("long", 63)]}
+    return (numbers | {"null": st.none(), "string": st.text(max_size=5), "boolean": st.booleans()})[avro_type]
+
+
+ANY_EVENT = st.one_of(
+    [
+        st.builds(getattr(event_types, name), *(values_of(field["type"]) for field in schema["fields"]))
+        for name, schema in event_schemas().items()
+    ]
+)
+
+
+@given(st.lists(st.lists(ANY_EVENT, min_size=1, max_size=5), max_size=3))
+def test_the_encoding_equals_that_of_the_reference_codec(event_lists):
+    batches = [batch(*events, process=PROCESS._replace(labels={"a": "b"})) for events in event_lists]
+    empty, expected = {name: [] for name in event_schemas()}, io.BytesIO()
+    record = {"batches": [empty | each.as_record() for each in batches]}
+    avro.io.DatumWriter(ENVELOPE).write(record, avro.io.BinaryEncoder(expected))
+    assert encode_envelope(batches) == expected.getvalue()
+
+
 def test_a_large_batch_is_cut_between_positions():
     events = [pause(1 + index // 7, index, "x" * 1000) for index in range(1500)]
     bodies = list(envelopes([batch(*events)]))
@@ -121,18 +152,34 @@ def test_one_position_that_fits_no_message_is_counted():
 
 def test_what_is_within_the_limits_passes_the_workers_validation():
     labels = {f"label-{index}": "\N{SNOWMAN}" * 999 + "\udc80" for index in range(100)}
-    limited = within_limits(
-        batch(
-            pause(1, cause="\N{SNOWMAN}" * 999),
-            pause(2, MAX_VALUE + 1),
-            pause(3, -1),
-            ProcessInfo(4, 1, "wall", processors=2**31),
-            pause(5, MAX_VALUE),
-            process=PROCESS._replace(service="s" * 5000, labels=labels),
-        )
+    [limited] = all_within_limits(
+        [
+            batch(
+                pause(1, cause="\N{SNOWMAN}" * 999),
+                pause(2, MAX_VALUE + 1),
+                pause(3, -1),
+                ProcessInfo(4, 1, "wall", processors=2**31),
+                pause(5, MAX_VALUE),
+                process=PROCESS._replace(service="s" * 5000, labels=labels),
+            )
+        ]
     )
-    assert faulty_batches(batch_tables([limited])) == {}
-    assert decoded(next(envelopes([limited])))
+    [outcome] = EnvelopeDecoder(lambda headers: {}).decode([HEADER + next(envelopes([limited]))])
+    assert isinstance(outcome, Decoded)
     assert limited.events[0].cause == "\N{SNOWMAN}" * (MAX_LABEL_BYTES // 3)
     assert [(type(event), event.reason) for event in limited.events[1:4]] == [(Skipped, OUT_OF_RANGE)] * 3
     assert limited.events[4] == pause(5, MAX_VALUE)
+
+
+def test_a_disk_that_takes_no_more_is_an_outage_and_loses_nothing(tmp_path):
+    spool, added = Spool(tmp_path, 1 << 30), 0
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        with pytest.raises(UnavailableError, match="cannot write"):
+            for added in range(1000):
+                spool.add("host-1", [batch(pause(1, added, "x" * 1000))])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    spool.add("host-1", [batch(pause(1, added))])
+    assert durations(spool.oldest(0)) == list(range(added + 1))

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 from heapwatch_core import metrics
@@ -11,7 +12,7 @@ from heapwatch_producers.live.host import Host
 from heapwatch_producers.live.settings import CollectorSettings
 from heapwatch_producers.live.source import Source
 from heapwatch_producers.reading.capping import capped
-from heapwatch_producers.reading.limits import within_limits
+from heapwatch_producers.reading.limits import all_within_limits
 from heapwatch_producers.runtimes import runtime_modules
 from heapwatch_schemas.envelope import Batch
 
@@ -79,11 +80,8 @@ class Collector:
         yield from self._losses.report(None, now_ns)
 
     def _hand_over(self, batches: list[Batch], now_ns: int, deliver: Deliver) -> None:
-        self._undelivered += [
-            _on_the_wall(within_limits(capped(self._current(batch))), now_ns)
-            for batch in batches
-            if batch.events
-        ]
+        limited = all_within_limits([capped(self._current(batch)) for batch in batches if batch.events])
+        self._undelivered += [_on_the_wall(batch, now_ns) for batch in limited]
         metrics.EVENTS_READ.inc(sum(len(batch.events) for batch in batches))
         has_news = bool(self._undelivered)
         if has_news:
@@ -103,14 +101,8 @@ class Collector:
 
 
 def _on_the_wall(batch: Batch, now_ns: int) -> Batch:
-    """An impossible time has left a skip with none."""
-    if all(event.clock == "wall" and event.time is not None for event in batch.events):
+    """An event with an impossible time has left a skip with none."""
+    if None not in map(attrgetter("time"), batch.events):
         return batch
-    return batch._replace(
-        events=[
-            event
-            if event.clock == "wall" and event.time is not None
-            else event._replace(time=now_ns, clock="wall")
-            for event in batch.events
-        ]
-    )
+    events = [e._replace(time=now_ns, clock="wall") if e.time is None else e for e in batch.events]
+    return batch._replace(events=events)

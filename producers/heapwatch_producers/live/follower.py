@@ -53,7 +53,7 @@ class Follower:
         for key in keys:
             self._logs[key].subject.belongs_to(process, sift)
             self._logs[key].subject.status_while_empty = while_empty
-            self._discovered[key] = self._logs[key].subject.path
+            self._discovered[key] = self._logs[key].subject.location
 
     def add(self, opened: Mapping[str, Opened]) -> list[str]:
         for key, build in opened.items():

@@ -52,7 +52,7 @@ class CollectorSettings(BaseModel):
         """TOML reads `service.version = 2` as a table in a table, with a number in it."""
         if not isinstance(value, dict):
             return value
-        flat = {}
+        flat: dict[str, Any] = {}
         for name, inner in value.items():
             if isinstance(inner, dict):
                 flat |= {f"{name}.{rest}": text for rest, text in cls._dotted_keys(inner).items()}

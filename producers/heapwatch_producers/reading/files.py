@@ -7,7 +7,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from heapwatch_producers.reading.inputs import Input, display_name, inputs_of
-from heapwatch_producers.reading.limits import within_limits
+from heapwatch_producers.reading.limits import all_within_limits
 from heapwatch_producers.reading.reader import Origin, UnreadableError
 from heapwatch_producers.reading.rotated_names import base_name
 from heapwatch_producers.reading.rotated_sets import rotated_sets
@@ -33,7 +33,7 @@ def read_paths(paths: Sequence[Path], note: Note, progress: Callable[[int], None
         beginnings: dict[int, bytes] = {}
         for chain in rotated_sets([source for inputs in listed.values() for source in inputs]):
             try:
-                yield from map(within_limits, _Source(chain, beginnings, note, progress).read())
+                yield from _Source(chain, beginnings, note, progress).read()
                 known.update(source.name for source in chain)
             except UnreadableError as error:
                 if chain[0].name in alone and not _is_empty_beside_others(chain[0], paths):
@@ -67,10 +67,10 @@ class _Source:
         for index, source in enumerate(self._chain):
             try:
                 if index:
-                    yield from stream.rotate()
+                    yield from all_within_limits(stream.rotate())
                 is_damaged = yield from self._feed(source)
                 if source is self._chain[-1]:
-                    yield from stream.finish()
+                    yield from all_within_limits(stream.finish())
             except (OSError, UnreadableError) as error:
                 raise UnreadableError(
                     f"{source.name}: {getattr(error, 'strerror', None) or error}"
@@ -87,7 +87,7 @@ class _Source:
         try:
             for piece in source.pieces():
                 self._beginning = self._beginning or blake2b(piece[:_SAME_FILE_BYTES]).digest()
-                yield from self._stream.feed(piece, source.written_ns)
+                yield from all_within_limits(self._stream.feed(piece, source.written_ns))
                 self._progress(len(piece))
         except DamagedError:
             if self._stream.format:

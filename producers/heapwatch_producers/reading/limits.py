@@ -1,11 +1,19 @@
 """Keeps batches within the envelope's limits, so that one odd value never costs its neighbours."""
 
+from collections.abc import Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from heapwatch_schemas.catalog import event_schemas
-from heapwatch_schemas.envelope import MAX_LABEL_BYTES, MAX_PROCESS_LABELS, MAX_VALUE, Batch, Process
+from heapwatch_schemas.envelope import (
+    MAX_LABEL_BYTES,
+    MAX_PROCESS_LABELS,
+    MAX_VALUE,
+    PIPELINE,
+    Batch,
+    Process,
+)
 from heapwatch_schemas.events import Event, Skipped
 
 OUT_OF_RANGE = "record with a value out of range"
@@ -43,15 +51,20 @@ def clipped(text: str) -> str:
 
 
 def within_limits(batch: Batch) -> Batch:
+    return all_within_limits([batch])[0]
+
+
+def all_within_limits(batches: Sequence[Batch]) -> list[Batch]:
     """Long labels are cut. An event with an impossible number is damage, and becomes a counted skip."""
-    if not _all_fit(batch):
-        batch = batch._replace(events=[_limited(event) for event in batch.events])
-    return batch._replace(process=_limited_process(batch.process))
+    if not _all_fit(batches):
+        batches = [batch._replace(events=[_limited(event) for event in batch.events]) for batch in batches]
+    return [Batch(_limited_process(batch.process), *batch[1:]) for batch in batches]
 
 
-def _all_fit(batch: Batch) -> bool:
+def _all_fit(batches: Sequence[Batch]) -> bool:
     """Column by column, which keeps the loops out of Python."""
-    for name, alike in batch.events_by_type().items():
+    everything = Batch(PIPELINE, 0, 0, 0, list(chain.from_iterable(batch.events for batch in batches)))
+    for name, alike in everything.events_by_type().items():
         columns: list[Any] = list(zip(*alike, strict=True))
         numbers, texts = _limits(name)
         for index, least, most in numbers:

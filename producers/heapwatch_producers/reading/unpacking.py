@@ -1,13 +1,12 @@
 """The content of a file that may be compressed, told by its first bytes and never by its name."""
 
+import gzip
 import io
 import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
-
-from xopen import xopen
 
 from heapwatch_producers.reading.reader import UnreadableError
 
@@ -75,8 +74,8 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
         return
     counted, gathered, size_bytes = _Counted(head, file), bytearray(), 0
     try:
-        with _reporting_damage(), xopen(io.BufferedReader(counted), "rb", threads=0) as content:
-            while step := cast(io.BufferedIOBase, content).read1(_STEP_BYTES):
+        with _reporting_damage(), _decompressing(head, io.BufferedReader(counted)) as content:
+            while step := content.read1(_STEP_BYTES):
                 gathered += step
                 size_bytes += len(step)
                 if len(gathered) >= PIECE_BYTES:
@@ -87,6 +86,16 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
         yield bytes(gathered)
         raise
     yield bytes(gathered)
+
+
+def _decompressing(head: bytes, packed: IO[bytes]) -> io.BufferedIOBase:
+    # The gzip reader that xopen prefers drops the last records of a file that is cut short.
+    if head.startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=packed)
+    # Imported here: its decompressors are a large part of a small agent.
+    from xopen import xopen
+
+    return cast(io.BufferedIOBase, xopen(packed, "rb", threads=0))
 
 
 def _check_expansion(size_bytes: int, packed_bytes: int) -> None:

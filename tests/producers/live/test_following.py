@@ -3,16 +3,20 @@
 import gzip
 import os
 import shutil
+import sqlite3
 import time
 import zipfile
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
 import pytest
 
 from heapwatch_producers.live.files.chain import ROTATED_AWAY
+from heapwatch_producers.live.files.folder import folder_key
 from heapwatch_producers.reading.files import read_paths
 from heapwatch_producers.reading.unpacking import DAMAGED
+from heapwatch_schemas.envelope import stable_id
 from tests.support.collecting import SECOND_NS, Collecting
 from tests.support.gc_logs import G1Run
 
@@ -104,7 +108,7 @@ def test_a_file_that_seemed_finished_goes_on(tmp_path, missing):
     reading.collect(after_seconds=1)
     assert (reading.durations_by_process(), skips(reading)) == ([run.durations_ns], [])
     states = [state for state, _ in groupby(status.state for status in reading.events("SourceStatus"))]
-    assert states == ["following", "ended", "following"]
+    assert states == (["following", "ended", "following"] if missing == 1 else ["following", "ended"])
 
 
 def test_a_file_that_is_held_open_has_heartbeats_and_does_not_end(tmp_path):
@@ -272,3 +276,26 @@ def test_the_drop_folder_labels_files_and_archives_by_their_path(tmp_path):
         (each.service, each.version, each.labels.get("device.id")) for each in reading.processes.values()
     )
     assert found == [("mail", "", None), ("shop", "3.1", "pixel-8"), ("shop", "3.1", "pixel-8")]
+
+
+def test_the_stored_checkpoint_of_format_1_is_resumed_from(tmp_path):
+    """It was saved after the first two of these pauses, for process 42."""
+    run = G1Run(gap_seconds=2)
+    log = write(tmp_path / "gc.log", run.header() + run.pause(1500) + run.pause(2500) + run.pause(3500))
+    (tmp_path / "state").mkdir()
+    with (
+        closing(
+            sqlite3.connect(
+                shutil.copy(STORED / "checkpoints-1.sqlite", tmp_path / "state/checkpoints.sqlite")
+            )
+        ) as database,
+        database,
+    ):
+        key = f"log:{stable_id(*folder_key(tmp_path), 'gc.log'):x}"
+        database.execute("UPDATE checkpoints SET key = ? WHERE key != 'host'", [key])
+        database.execute(
+            "UPDATE checkpoints SET state = replace(state, '\"inode\": 0', ?)",
+            [f'"inode": {log.stat().st_ino}'],
+        )
+    [pause] = Collecting(tmp_path / "state", log, host="host-1").collect().events("GcPause", 42)
+    assert (pause.duration_ns, pause.time) == (3_500_000, 1_700_000_002 * SECOND_NS)

@@ -229,7 +229,7 @@ def test_runs_that_overlap_or_begin_alike_stay_separate(tmp_path):
 def test_any_file_name(tmp_path, name):
     done = heapwatch("events", saved(tmp_path / name, LOG), LC_ALL="C")
     assert done.stdout.count('"GcPause"') == 20
-    assert "\x1b" not in done.stderr
+    assert done.stderr.rstrip("\n").isprintable()
 
 
 @pytest.mark.parametrize("form", ["crlf", "gzip", "zip"])

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from heapwatch_core.clock import MINUTE_NS, SECOND_NS
 from heapwatch_producers.live.files.log_file import LogFile
 from heapwatch_producers.live.files.runs import FindWriters, Run, Runs
+from heapwatch_producers.reading.reader import BinaryFormat
 from heapwatch_producers.reading.stream import Stream
 from heapwatch_producers.reading.unpacking import DAMAGED
 from heapwatch_schemas.envelope import Batch
@@ -22,6 +23,7 @@ ROTATED_AWAY = "file rotated away before it was read to its end"
 # Earlier files that fit in this are read again on resuming, for the header and the collection in progress.
 _CONTEXT_BYTES = 8 << 20
 _FRESH_NS = 10 * SECOND_NS
+_STALLED_UPLOAD_NS = 10 * MINUTE_NS
 
 Stamped = list[tuple[Run, Batch]]
 
@@ -37,7 +39,7 @@ class Surroundings(NamedTuple):
     # Whether nothing more is to be expected after a file's present end.
     is_over: Callable[["Chain", int], bool]
     # Whether that is known, and not guessed from silence.
-    is_end_certain: bool
+    is_end_certain: Callable[["Chain"], bool]
     count_loss: Callable[[str], None]
 
 
@@ -55,6 +57,8 @@ class Chain:
         self._queue: deque[LogFile] = deque()
         self._is_surveying = self._is_reading = False
         self._caught_up_ns = 0
+        # A length at which the file ends in half a record, and until when it is given to go on.
+        self._put_off = 0, 0
         # What the reader gave up when the log seemed over. If the log goes on, it gives that again.
         self._flushed = Counter({(kind, time): count for kind, time, count in state.get("flushed", ())})
 
@@ -172,11 +176,13 @@ class Chain:
         file = self._queue[0]
         is_fresh = now_ns - self._caught_up_ns < _FRESH_NS and not (found and stream.output.is_buffered)
         self._caught_up_ns = now_ns
-        is_over = not self._is_surveying and self._around.is_over(self, now_ns)
+        is_put_off = file.cursor == self._put_off[0] and now_ns < self._put_off[1]
+        is_over = not (self._is_surveying or is_put_off) and self._around.is_over(self, now_ns)
         if self._is_surveying:
             found += stream.finish()
         elif is_over and file.cursor >= file.delivered:
-            found += self._flush(stream, file, now_ns)
+            flushed, self.stream = self._flush(stream, file, now_ns), None
+            found, is_over = found + (flushed or []), flushed is not None
         if found or self._is_surveying:
             self.runs.look_at(found, file.written_ns)
             self.runs.place(
@@ -206,15 +212,17 @@ class Chain:
         file.close()
         self.runs.version += 1
 
-    def _flush(self, stream: Stream, file: LogFile, now_ns: int) -> list[Batch]:
-        found = self._unflushed(stream.finish(), is_settled=False)
-        may_grow = file.content and not (file.content.is_packed or self._around.is_end_certain)
-        if may_grow and now_ns - file.written_ns < MINUTE_NS:
-            # Its writer may only have paused: half a record is no damage yet, and a header is no process.
-            found = [
-                batch._replace(events=[e for e in batch.events if type(e) is not Skipped]) for batch in found
-            ]
-            found = [batch for batch in found if any(type(e) is not ProcessInfo for e in batch.events)]
+    def _flush(self, stream: Stream, file: LogFile, now_ns: int) -> list[Batch] | None:
+        """None if the writer may only have paused: the totals of half a trace are not those of the whole."""
+        found = stream.finish()
+        kinds = {type(event) for batch in found for event in batch.events}
+        may_grow = file.content and not (file.content.is_packed or self._around.is_end_certain(self))
+        patience_ns = _STALLED_UPLOAD_NS if isinstance(stream.format, BinaryFormat) else MINUTE_NS
+        is_unfinished = Skipped in kinds or kinds == {ProcessInfo}
+        if may_grow and is_unfinished and 0 <= now_ns - file.written_ns < patience_ns:
+            self._put_off = file.cursor, file.written_ns + patience_ns
+            return None
+        found = self._unflushed(found, is_settled=False)
         self._flushed.update((type(event).__name__, event.time) for batch in found for event in batch.events)
         return found
 

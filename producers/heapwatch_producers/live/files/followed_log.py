@@ -67,8 +67,10 @@ class FollowedLog:
         return not self.is_behind and all(chain.is_finished for chain in self._chains)
 
     @property
-    def last_inode(self) -> int:
-        return self._chains[0].files[-1].inode if self._chains[0].files else 0
+    def open_file(self) -> tuple[int, int] | None:
+        """The device and inode of the file that is being written."""
+        stat = next((file.content.stat() for file in self._chains[0].files[-1:] if file.content), None)
+        return (stat.st_dev, stat.st_ino) if stat else None
 
     def problem(self) -> str | None:
         """Why nothing came of it, if nothing did."""

@@ -15,7 +15,7 @@ from heapwatch_producers.live.files.rotation import FileSet, Rotation, SingleFil
 from heapwatch_producers.live.files.subject import QUIET_NS, Shared, Subject
 from heapwatch_producers.live.system.kubernetes import CONTAINER_NAME, POD_UID, RESTART_COUNT, Pods
 from heapwatch_producers.live.system.open_files import Holder, OpenFiles
-from heapwatch_producers.reading.inputs import display_name, folder_format_of, inputs_of
+from heapwatch_producers.reading.inputs import folder_format_of, inputs_of
 from heapwatch_producers.reading.rotated_names import base_name
 from heapwatch_producers.reading.unpacking import ZIP_MAGIC
 from heapwatch_schemas.envelope import stable_id
@@ -61,7 +61,7 @@ class Opener:
         files = Rotation(folder, path.name)
 
         def holders() -> list[Holder]:
-            return self._open_files.holders(key, path.name, log.last_inode)
+            return self._open_files.holders(key, path.name, log.open_file)
 
         def has_container_ended() -> bool:
             """The kubelet begins a file for each restart, and in the end deletes them all."""
@@ -70,7 +70,7 @@ class Opener:
 
         is_pod_log = labels.get(RESTART_COUNT, "").isdecimal()
         subject = Subject(
-            self.shared, display_name(path), labels, holders, has_container_ended if is_pod_log else None
+            self.shared, str(path), labels, holders, has_container_ended if is_pod_log else None
         )
         log = FollowedLog(files, subject, state)
         return log

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from heapwatch_core.clock import MILLISECOND_NS, MINUTE_NS, SECOND_NS
@@ -51,7 +52,9 @@ class _Sighting:
 
 class Runs:
     def __init__(self, states: Sequence[dict[str, Any]], find_writers: FindWriters) -> None:
-        self.all = [Run(**deepcopy(state) | {"process": Process(*state["process"])}) for state in states]
+        self.all = [Run(**deepcopy(state)) for state in states]
+        for run in self.all:
+            run.process = Process(*run.process)
         # Rises with each change that a restart must not lose.
         self.version = 0
         self._find_writers = find_writers
@@ -153,7 +156,7 @@ class Runs:
         if not run.is_local:
             run.process = batch.process._replace(id=run.process.id)
         events = batch.events
-        if any(event.clock != "wall" for event in events):
+        if set(map(attrgetter("clock"), events)) != {"wall"}:
             events = _on_the_wall(events, list(_wall_times(events, run, now_ns)), min(written_ns, now_ns))
         run.last_ns = max(run.last_ns, events[-1].time or 0)
         return run, Batch(run.process, batch.segment, batch.after, batch.through, events)
@@ -204,5 +207,5 @@ def _on_the_wall(events: Sequence[Any], times_ns: list[int | None], written_ns: 
     stamped = []
     for event, own_ns in zip(events, times_ns, strict=True):
         time_ns = own_ns or time_ns
-        stamped.append(event._make((event.position, time_ns, "wall", *event[3:])))
+        stamped.append(tuple.__new__(type(event), (event[0], time_ns, "wall", *event[3:])))
     return stamped

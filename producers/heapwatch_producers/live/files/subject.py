@@ -16,6 +16,7 @@ from heapwatch_producers.live.system.kubernetes import CONTAINER_NAME
 from heapwatch_producers.live.system.open_files import Holder
 from heapwatch_producers.live.system.processes import LocalProcess, LocalProcesses, exit_batch
 from heapwatch_producers.live.system.writers import Writers
+from heapwatch_producers.reading.inputs import display_name
 from heapwatch_producers.reading.reader import Origin
 from heapwatch_producers.reading.stream import Stream
 from heapwatch_producers.runtimes import runtime_modules
@@ -41,17 +42,17 @@ class Subject:
     def __init__(
         self,
         shared: Shared,
-        path: str,
+        location: str,
         labels: Mapping[str, str],
         find_holders: Callable[[], list[Holder]] = list,
         is_complete: Callable[[], bool] | None = None,
     ) -> None:
         """`is_complete` is for a source whose end is known, and need not be guessed from silence."""
-        self.path, self.labels, self.claims = path, dict(labels), shared.claims
-        self._name = labels.get(CONTAINER_NAME) or Path(path).stem
+        self.location, self.path = location, display_name(location)
+        self.labels, self.claims = dict(labels), shared.claims
+        self._name = labels.get(CONTAINER_NAME) or Path(self.path).stem
         self.writers = Writers(shared.processes, find_holders, self._name, self.labels)
         self._shared, self._is_complete = shared, is_complete
-        self.is_end_certain = is_complete is not None
         self._sifts: dict[int, Sift | None] = {}
         # What to report until the format is known.
         self.status_while_empty: Status | None = None
@@ -102,6 +103,10 @@ class Subject:
         if batch.events:
             yield batch
 
+    def is_end_certain(self, chain: Chain) -> bool:
+        """Whether the end is known when it comes, and not guessed from silence."""
+        return self._is_complete is not None or any(run.is_local for run in chain.runs.all[-1:])
+
     def is_over(self, chain: Chain, now_ns: int) -> bool:
         file = chain.files[-1]
         if file.content and file.content.is_packed:
@@ -125,7 +130,7 @@ class Subject:
             )
             sift_for = next((module.sift_for for module in modules if hasattr(module, "sift_for")), None)
             pid = process.labels.get("process.pid")
-            self._sifts[process.id] = sift_for(int(pid), Path(self.path)) if sift_for and pid else None
+            self._sifts[process.id] = sift_for(int(pid), Path(self.location)) if sift_for and pid else None
         return self._sifts[process.id]
 
     def _describe(self, content_id: int, runtime: str, origin: Origin) -> Process:

@@ -19,9 +19,10 @@ class Holder(NamedTuple):
 
     def is_holding(self) -> bool:
         try:
-            return _base(os.readlink(self.link)) == _base(self.target)  # noqa: PTH115
+            target = os.readlink(self.link)  # noqa: PTH115
         except OSError:
             return False
+        return target == self.target or _base(target) == _base(self.target)
 
 
 def _base(target: str) -> str:
@@ -37,21 +38,22 @@ class OpenFiles:
     def forget(self) -> None:
         self._by_base = None
 
-    def holders(self, folder: FolderKey, base: str, inode: int) -> list[Holder]:
-        """The writers of any file of a rotation, or of the file with `inode` if that has been deleted."""
+    def holders(self, folder: FolderKey, base: str, file: FolderKey | None) -> list[Holder]:
+        """The writers of any file of a rotation, or of `file` (device and inode) if that was deleted."""
         if self._by_base is None:
             self._by_base = _listed()
         found = []
         for holder in self._by_base.get(base, ()):
             with suppress(OSError):
                 # A descriptor's link has the permissions that the file was opened with.
-                if os.lstat(holder.link).st_mode & stat.S_IWUSR and _is_in(holder, folder, inode):
+                if os.lstat(holder.link).st_mode & stat.S_IWUSR and _is_in(holder, folder, file):
                     found.append(holder)
         return found
 
 
-def _is_in(holder: Holder, folder: FolderKey, inode: int) -> bool:
-    if os.stat(holder.link).st_ino == inode:  # noqa: PTH116
+def _is_in(holder: Holder, folder: FolderKey, file: FolderKey | None) -> bool:
+    held = os.stat(holder.link)  # noqa: PTH116
+    if (held.st_dev, held.st_ino) == file:
         return True
     parent = os.stat(f"/proc/{holder.pid}/root{holder.target.rpartition('/')[0]}")  # noqa: PTH116
     return (parent.st_dev, parent.st_ino) == folder

@@ -29,9 +29,11 @@ class Writers:
         self.claims: list[LocalProcess] = []
         self._holders: list[Holder] = []
 
-    def claim(self, local: LocalProcess) -> None:
+    def claim(self, local: LocalProcess, *, is_guess: bool = False) -> None:
+        """A guess comes after the running processes that asked for the log, and before those that ended."""
         if all(other.process.id != local.process.id for other in self.claims):
-            self.claims = [local, *self.claims][:_CLAIMS_KEPT]
+            claims = [*self.claims, local] if is_guess else [local, *self.claims]
+            self.claims = sorted(claims, key=lambda claim: claim.ended_ns is not None)[:_CLAIMS_KEPT]
 
     def candidates(self, runtime: str | None) -> list[LocalProcess]:
         """The likeliest first. With no runtime, it does not search for more."""
@@ -45,7 +47,7 @@ class Writers:
         for pid in dict.fromkeys(pids):
             if runs_on(pid, runtime):
                 with suppress(psutil.Error):
-                    self.claim(self._processes.watch(pid, runtime, self._name, is_guess=True))
+                    self.claim(self._processes.watch(pid, runtime, self._name, is_guess=True), is_guess=True)
         return self.claims
 
     def is_held_open(self) -> bool:
@@ -57,5 +59,4 @@ class Writers:
         # The systemd cgroup driver spells the uid with underscores.
         uid, name = self._labels[POD_UID], self._labels.get(CONTAINER_NAME)
         in_pod = (pid for pid in psutil.pids() if uid in read_text(f"/proc/{pid}/cgroup").replace("_", "-"))
-        # Newest first, so that the container's main process is claimed last and comes first.
-        return [pid for pid in in_pod if container_name(pid) == name][::-1]
+        return [pid for pid in in_pod if container_name(pid) == name]
