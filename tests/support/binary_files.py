@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_producers.reading.stream import Stream
 from heapwatch_schemas.envelope import MAX_VALUE, Process
 
@@ -17,6 +18,17 @@ def read_batches(data, cuts=()):
 
 def read_events(data, cuts=()):
     return [event for batch in read_batches(data, cuts) for event in batch.events]
+
+
+def assert_survives_damage(data, changes, refusal):
+    """Only a changed version number may be refused, in these words."""
+    damaged = bytearray(data)
+    for offset, replacement in changes:
+        damaged[offset : offset + len(replacement)] = replacement
+    try:
+        assert_sendable(read_batches(bytes(damaged)))
+    except UnreadableError as error:
+        assert refusal in str(error)
 
 
 def assert_sendable(batches):

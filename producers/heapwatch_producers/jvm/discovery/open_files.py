@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,30 +41,25 @@ class OpenFiles(NamedTuple):
 
 def open_files(pid: int, flags: LogFlags) -> OpenFiles:
     """Only what the JVM itself has open for writing is ever followed, whatever its flags name."""
-    folder = Path(f"/proc/{pid}/fd")
     try:
-        numbers = sorted(map(int, os.listdir(folder)))  # noqa: PTH208
+        with os.scandir(f"/proc/{pid}/fd") as entries:
+            links = list(entries)
     except OSError:
         return OpenFiles([], None, 0)
     logs, repository = [], None
-    for number in numbers:
-        try:
-            name = os.readlink(f"{folder}/{number}")  # noqa: PTH115
-            if not name.startswith("/") or name.endswith(".jar"):
+    for entry in links:
+        with suppress(OSError):
+            # A descriptor's link has the permissions that the file was opened with.
+            mode = entry.stat(follow_symlinks=False).st_mode
+            name = os.readlink(entry.path).removesuffix(_DELETED) if mode & stat.S_IWUSR else ""  # noqa: PTH115
+            if not name.startswith("/"):
                 continue
-            link, (parent, base_name) = folder / str(number), os.path.split(name.removesuffix(_DELETED))
+            parent, _, base_name = name.rpartition("/")
             if CHUNK_NAME.fullmatch(base_name) and REPOSITORY_NAME.fullmatch(parent.rpartition("/")[2]):
-                if link.lstat().st_mode & stat.S_IWUSR:
-                    repository = _reachable(pid, name, link).parent
-            elif _is_log(link, number, base_name, flags):
-                logs.append(
-                    OpenLog(
-                        _LEGACY_ROTATION.sub("", name.removesuffix(_DELETED)), _reachable(pid, name, link)
-                    )
-                )
-        except OSError:
-            continue
-    return OpenFiles(logs, repository, len(numbers))
+                repository = _reachable(pid, name, Path(entry)).parent
+            elif _is_log(entry, mode, base_name, flags):
+                logs.append(OpenLog(_LEGACY_ROTATION.sub("", name), _reachable(pid, name, Path(entry))))
+    return OpenFiles(logs, repository, len(links))
 
 
 def latest_events(path: Path, process: Process) -> list[Event]:
@@ -77,14 +73,14 @@ def latest_events(path: Path, process: Process) -> list[Event]:
     return [event for batch in batches for event in batch.events]
 
 
-def _is_log(link: Path, number: int, base_name: str, flags: LogFlags) -> bool:
-    if number <= 2:
+def _is_log(link: os.DirEntry[str], mode: int, base_name: str, flags: LogFlags) -> bool:
+    if (number := int(link.name)) <= 2:
         return number in flags.descriptors and link.is_file()
-    if link.lstat().st_mode & (stat.S_IRUSR | stat.S_IWUSR) != stat.S_IWUSR:
+    if mode & stat.S_IRUSR:
         return False
     if any(pattern.fullmatch(base_name) for pattern in flags.names):
         return link.is_file()
-    with open_regular(link) as file:
+    with open_regular(Path(link)) as file:
         return bool(_LOG_START.match(file.read(_HEAD_BYTES)))
 
 

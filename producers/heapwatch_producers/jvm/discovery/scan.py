@@ -36,15 +36,15 @@ class _Seen:
 class Scanner:
     def __init__(self) -> None:
         self._seen: dict[str, _Seen] = {}
-        self._swept_ns: int | None = None
+        self._swept_ns = 0
 
     def scan(self, now_ns: int) -> tuple[list[Sighting], list[int]]:
         """The JVMs that are new since the last scan, and the pids of those that have ended."""
         names = set(os.listdir("/proc"))  # noqa: PTH208
         ended = [int(name) for name in self._seen.keys() - names if self._seen.pop(name).is_jvm]
-        new_until_ns = 0 if self._swept_ns is None else now_ns + _NEW_FOR_NS
+        new_until_ns = now_ns + _NEW_FOR_NS
         self._seen |= {name: _Seen(new_until_ns) for name in names - self._seen.keys() if name.isdigit()}
-        sweeps = self._swept_ns is None or abs(now_ns - self._swept_ns) >= _SWEEP_NS
+        sweeps = abs(now_ns - self._swept_ns) >= _SWEEP_NS
         if sweeps:
             self._swept_ns = now_ns
         found = []

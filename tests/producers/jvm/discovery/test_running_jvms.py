@@ -8,13 +8,16 @@ from collections import Counter
 import psutil
 import pytest
 
+from heapwatch_producers.jvm.discovery.scan import Scanner
 from heapwatch_producers.live.collector import Collector
 from heapwatch_producers.live.settings import CollectorSettings
+from tests.support.jdks import jdk_tool
 from tests.support.processes import eventually, need
 from tests.support.stepped_jvm import (
     COLLECTORS,
     SteppedJvm,
     age_table,
+    classes,
     duration_ns,
     jfr_print,
     logged_pauses_ns,
@@ -218,6 +221,16 @@ def test_a_log_is_found(processes, tmp_path, flags, variables, name):
     assert [process.service for process in agent.processes.values()] == ["Steps"]
 
 
+def test_a_bare_zgc_log_names_the_cycles_and_the_counters_time_the_pauses(processes, tmp_path):
+    jvm = SteppedJvm(processes, 17, "-XX:+UseZGC", "-Xlog:gc:gc.log")
+    agent = Agent(tmp_path, jvm.pid)
+    jvm.do("full")
+    agent.until(lambda: {totals.kind for totals in agent.of("GcTotals")} == {"concurrent", "phase"})
+    requested = [totals[3:] for totals in agent.of("GcTotals") if totals.cause == "System.gc()"]
+    assert requested == [("concurrent", False, 1, None, None, "System.gc()")]
+    assert "Single pauses are unknown" in agent.advice()[0]
+
+
 def test_a_new_run_does_not_inherit_the_pauses_of_the_last(processes, tmp_path):
     for _ in range(2):
         with (tmp_path / "output").open("ab") as output:
@@ -238,8 +251,26 @@ def test_a_jvm_that_offers_nothing_says_so(processes, tmp_path):
     assert "-Xlog:gc*" in status.advice
 
 
+def test_a_script_that_becomes_a_jvm_is_found_at_the_next_scan(processes):
+    script = ["sh", "-c", 'read go; exec "$@"', "sh", jdk_tool(17), "-cp", classes(), "Steps"]
+    started = processes.start(script, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    scanner = Scanner()
+
+    def scan(seconds):
+        found, ended = scanner.scan((1000 + seconds) * 10**9)
+        return started.pid in [sighting.pid for sighting in found], started.pid in ended
+
+    assert scan(0) == (False, False)
+    print("go\nstart", file=started.stdin, flush=True)
+    assert "done\n" in iter(started.stderr.readline, "")
+    assert [scan(2), scan(4)] == [(True, False), (False, False)]
+    started.stdin.close()
+    started.wait()
+    assert scan(6) == (False, True)
+
+
 def test_root_finds_another_users_jvm(processes, tmp_path):
-    user = {} if os.geteuid() else {"user": "nobody", "cwd": "/"}
+    user = {} if os.geteuid() else {"user": 65534, "group": 65534, "cwd": "/"}
     jvm = SteppedJvm(processes, 17, G1, **user)
     jvm.do("young")
     assert Agent(tmp_path, jvm.pid).of("TenuringDistribution")

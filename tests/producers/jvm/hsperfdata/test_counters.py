@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heapwatch_producers.jvm.hsperfdata.polling import CounterFile, CounterPoller
-from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_schemas.envelope import Process
-from tests.support.binary_files import assert_sendable, read_batches, read_events
+from tests.support.binary_files import assert_sendable, assert_survives_damage, read_batches, read_events
 from tests.support.stepped_jvm import of_type
 
 
@@ -87,13 +86,7 @@ def test_a_cut_gives_all_or_a_counted_skip(size):
 
 @given(st.lists(st.tuples(offsets, st.binary(min_size=1, max_size=8)), min_size=1, max_size=4))
 def test_damage_never_crashes(changes):
-    data = bytearray(DATA)
-    for offset, replacement in changes:
-        data[offset : offset + len(replacement)] = replacement
-    try:
-        assert_sendable(read_batches(bytes(data)))
-    except UnreadableError as error:
-        assert "hsperfdata format" in str(error)
+    assert_survives_damage(DATA, changes, "hsperfdata format")
 
 
 @given(

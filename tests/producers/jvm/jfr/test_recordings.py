@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from heapwatch_producers.jvm.jfr.encoding import read_integer
 from heapwatch_producers.jvm.jfr.repository import Repository
 from heapwatch_producers.jvm.jfr.schema import skipper
-from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_schemas.envelope import Process
-from tests.support.binary_files import assert_sendable, read_batches, read_events
+from tests.support.binary_files import assert_sendable, assert_survives_damage, read_batches, read_events
 from tests.support.jdks import jdk_tool
 from tests.support.processes import events_of, heapwatch
 from tests.support.stepped_jvm import duration_ns, jfr_print, of_type
@@ -125,13 +124,7 @@ def test_any_cut_gives_the_pauses_of_its_complete_records(whole, size):
 @settings(max_examples=150)
 @given(st.lists(st.tuples(offsets, st.binary(min_size=1, max_size=9)), min_size=1, max_size=4))
 def test_damage_never_crashes(changes):
-    data = bytearray(DATA)
-    for offset, replacement in changes:
-        data[offset : offset + len(replacement)] = replacement
-    try:
-        assert_sendable(read_batches(bytes(data)))
-    except UnreadableError as error:
-        assert "JFR format" in str(error)
+    assert_survives_damage(DATA, changes, "JFR format")
 
 
 def test_a_damaged_chunk_is_counted_and_the_next_is_read():
