@@ -14,7 +14,7 @@ from heapwatch_producers.jvm.logs.grammar import (
 from heapwatch_producers.jvm.logs.run import Run
 from heapwatch_producers.jvm.logs.times import line_stamp
 from heapwatch_producers.jvm.tenuring import OLDEST_AGE
-from heapwatch_schemas.events import AllocStat, GcCycle, HeapFloor, Stall, TenuringThreshold
+from heapwatch_schemas.events import AllocStat, GcCycle, GcTotals, HeapFloor, Stall, TenuringThreshold
 
 _CELL = re.compile(r"(\d{1,9}M) \(", re.ASCII)
 _MEGABYTES = r"\d{1,9}M"
@@ -133,6 +133,9 @@ class Zgc:
         run.describe(stamp)
         if record["z_seconds"]:
             run.emit(GcCycle(*stamp, seconds_ns(record["z_seconds"]), name, cause, before, after, gc_id))
+        elif not run.concurrent_ns:
+            # A bare `-Xlog:gc` has no duration here, but the cause is worth having.
+            run.emit(GcTotals(*stamp, "concurrent", False, 1, None, None, cause))
         if kind == "Garbage":
             run.end_cycle(stamp, name, gc_id, cause, (before, after))
             self._allocation(stamp, gc_id, tables[0], 1)
