@@ -8,7 +8,15 @@ from hypothesis import strategies as st
 
 from heapwatch.web.parameters import parse_time_ns
 from heapwatch_schemas.envelope import BIASED_LABEL, PIPELINE, SYNTHETIC_LABEL
-from heapwatch_schemas.events import AllocStat, GcTotals, HeapFloor, MemoryStat, Skipped, SourceStatus
+from heapwatch_schemas.events import (
+    AllocStat,
+    GcTotals,
+    HeapFloor,
+    MemoryStat,
+    ProcessExit,
+    Skipped,
+    SourceStatus,
+)
 from tests.app.stations import AWKWARD, START_NS, Api, at, pause, process
 
 MIB = 2**20
@@ -107,6 +115,16 @@ def test_a_range_counts_whole_windows_and_its_rates_agree(api):
     assert api.get("processes", to="now-1d") == {"processes": [], "total": 0, "next_offset": None}
 
 
+def test_an_old_log_is_judged_on_its_own_time_and_not_until_it_was_read():
+    floors = [HeapFloor(*at(second), (10 + second) * MIB, 120 * MIB, "live") for second in range(1, 101)]
+    read_later = SourceStatus(*at(800), "old.log", "unified GC log", "ended", 0)
+    api = Api((process(1), [*steady(10), *floors, read_later]))
+    for figures in (api.get("processes")["processes"][0], named(api)["shop"]):
+        assert (figures["stopped_share"], figures["allocation_bytes_per_second"]) == (0.01, MIB)
+    assert "HeapLeak" in {finding["rule"] for finding in api.get(f"processes/{1:016x}/review")["findings"]}
+    assert api.get(f"processes/{1:016x}/review", **{"from": at(200)[0]})["findings"] == []
+
+
 def test_pages_follow_on(api):
     ids, offset = [], 0
     while offset is not None:
@@ -160,7 +178,9 @@ def test_a_source_is_shown_as_its_last_heartbeat_describes_it():
         SourceStatus(*at(2), "a.log", "jvm-unified", "following", 5),
         SourceStatus(*at(1), "b.log", "jvm-unified", "failing", 0, "no permission"),
     ]
-    found = Api((process(1), beats)).get("sources")["sources"]
+    api = Api((process(1), beats), (process(2), [beats[1], ProcessExit(*at(3), "killed")]))
+    assert [each["state"] for each in api.get("sources")["sources"]] == ["silent", "silent", "ended"]
+    found = api.get("sources", to=at(30)[0])["sources"][:2]
     assert [(each["source"], each["state"], each["lag_bytes"], each["advice"]) for each in found] == [
         ("b.log", "failing", 0, "no permission"),
         ("a.log", "following", 5, None),

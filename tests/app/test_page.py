@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from heapwatch.demo.tapes import RECORDINGS
-from heapwatch_schemas.events import HeapCensus, MemoryStat, MethodStat, SourceStatus
+from heapwatch_schemas.events import AllocStat, HeapCensus, MethodStat, SourceStatus
 from tests.app.stations import AWKWARD, at, pause, process, stored
 from tests.support.browser import Tab, chromium
 from tests.support.processes import Processes, eventually, heapwatch, need
@@ -43,6 +43,18 @@ def firing_services(up):
 
 def url_state(page):
     return {name: value for name, [value] in parse_qs(urlsplit(page.url).query).items()}
+
+
+def tooltip(page, plot):
+    """What the pointer brings up at the middle of a chart."""
+
+    def shown():
+        page.mouse.move(0, 0)
+        plot.locator(".nsewdrag").hover(force=True)
+        page.wait_for_timeout(100)
+        return plot.locator(".hoverlayer").text_content() or False
+
+    return eventually(shown, 30)
 
 
 def test_the_demos_healthy_services_raise_nothing(demo):
@@ -114,7 +126,7 @@ def test_names_stay_text_everywhere(processes, tmp_path, tab):
         *(HeapCensus(*at(second), second, AWKWARD[:44], 1000) for second in seconds),
         MethodStat(*at(1), 1, AWKWARD, 5, 9, 1),
         SourceStatus(*at(1), AWKWARD, AWKWARD, AWKWARD, 0, AWKWARD),
-        MemoryStat(*at(86_400), 1),
+        AllocStat(*at(86_400), gc_count=1),
     ]
     owner = process(1, AWKWARD, AWKWARD, AWKWARD, AWKWARD, **{AWKWARD: AWKWARD})
     up = processes.role("up", "--data-dir", stored(tmp_path / "data", (owner, events)))
@@ -133,10 +145,7 @@ def test_names_stay_text_everywhere(processes, tmp_path, tab):
     assert_is_text()
     assert "future-dated" in page.inner_text("main")
     for chart, name in {"census": AWKWARD[:44], "methods": AWKWARD.partition("\x1b")[0]}.items():
-        page.locator(f"[id$=-{chart}] .nsewdrag").hover(force=True)
-        eventually(
-            lambda chart=chart, name=name: name in page.text_content(f"[id$=-{chart}] .hoverlayer"), 10
-        )
+        assert name in tooltip(page, page.locator(f"[id$=-{chart}] .plot"))
     assert_is_text()
 
 

@@ -8,6 +8,7 @@ from heapwatch.charts.timeline import Timeline, drawn
 from heapwatch.figures.selection import Selection
 from heapwatch.units import duration
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_producers.reading.capping import OTHER
 
 _OUTCOMES = {
     "converted": "Converted: ran in parallel",
@@ -67,7 +68,7 @@ def _sparks(timeline: Timeline) -> Chart:
             series
             for outcome, name in _OUTCOMES.items()
             for series in drawn(name, "bars", timeline.totals(timeline.cells(f"SparkStat.{outcome}")))
-            if any(series.y)
+            if outcome == "converted" or any(series.y)
         ],
         evidence_for=("SparkWaste",),
     )
@@ -166,7 +167,8 @@ def _carriers(timeline: Timeline) -> Iterator[Chart]:
 def _methods(timeline: Timeline) -> Chart:
     own, whole = (timeline.samples(f"MethodStat.{name}_ns", "method") for name in ("exclusive", "inclusive"))
     own_ns, whole_ns = (samples[max(samples)] if samples else {} for samples in (own, whole))
-    names = [name for name, _ in Counter(own_ns).most_common(_MOST_BARS)]
+    # The remainder is no method, and its inclusive time counts nested calls many times.
+    names = [name for name, _ in Counter(own_ns).most_common() if name != OTHER][:_MOST_BARS]
     called_ns = [max(whole_ns.get(name, 0) - own_ns[name], 0) for name in names]
     return Chart(
         id="methods",

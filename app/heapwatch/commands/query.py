@@ -88,7 +88,7 @@ def _print(table: "pa.Table") -> None:
     from rich.box import SIMPLE_HEAD
     from rich.table import Table
 
-    from heapwatch.reports.text import console, inert
+    from heapwatch.reports.text import inert, show
     from heapwatch.sql.results import cell_text, plain_rows
 
     rows = list(plain_rows(table.slice(0, _MOST_TABLE_ROWS)))
@@ -98,6 +98,6 @@ def _print(table: "pa.Table") -> None:
         shown.add_column(inert(name), justify="right" if is_number else "left", overflow="fold")
     for row in rows:
         shown.add_row(*(inert("NULL" if value is None else cell_text(value)) for value in row))
-    console().print(shown)
+    show([shown])
     if table.num_rows > len(rows):
         click.echo(f"the first {len(rows)} of {table.num_rows} rows: --format csv gives all", err=True)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @flags.data_dir
 @flags.listen
 @click.option("--drop-folder", metavar="DIR", help="Read the files that devices upload here.")
-@click.option("--rules", metavar="FILE", help="A TOML file of alert rules.")
+@flags.rules
 @flags.config
 def command(demo: bool, **given: Any) -> None:
     """Run the whole product on this machine: readers, history, rules and page, with no broker."""

@@ -26,7 +26,7 @@ class ProcessDetail(Shape):
     losses: list[Loss]
 
 
-def process_detail(query: Query, span: Span, process: Row) -> ProcessDetail:
+def process_detail(query: Query, span: Span, process: Row, now_ns: int) -> ProcessDetail:
     [summary] = process_summaries(query, span, [process])
     rows = process_rows(span, [process])
     is_finished = CLOCK_LABEL in summary.labels or summary.exit_reason is not None
@@ -37,6 +37,6 @@ def process_detail(query: Query, span: Span, process: Row) -> ProcessDetail:
         trend.bytes_per_second if trend else None,
         causes_by_process(query, rows)[process["id"]],
         process_charts(query, rows, summary, trend),
-        sources(query, rows)[0],
+        sources(query, rows, min(span.to_ns, now_ns))[0],
         losses(query, rows),
     )

@@ -42,3 +42,16 @@ def excerpt(
             SELECT windows.*, version, runtime FROM windows JOIN processes ON id = process_id WHERE NOT future
         """)
         yield query
+
+
+def as_finished_run(of_process: Query, span: Span) -> None:
+    """Makes the life of an excerpt's one process that of its measurements in the span."""
+    of_process(f"""
+        CREATE OR REPLACE TEMP TABLE processes AS
+        SELECT processes.* REPLACE (greatest(first_seen_ns, from_ns) AS first_seen_ns, to_ns AS last_seen_ns)
+        FROM temp.processes, (
+            SELECT min(start_ns) AS from_ns, max(last_time_ns) AS to_ns FROM temp.windows
+            WHERE {span.windows_sql} AND metric NOT IN ('SourceStatus.lag_bytes', 'Skipped.records')
+        )
+        WHERE to_ns IS NOT NULL
+    """)

@@ -6,9 +6,11 @@ from heapwatch.figures.selection import Selection
 from heapwatch.figures.shape import Shape
 from heapwatch.ids import format_process_id
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.clock import MINUTE_NS
 from heapwatch_schemas.envelope import PIPELINE
 
 FUTURE_DATED = "dated in the future, and placed at the time of arrival: check the host's clock"
+_SILENT_NS = 2 * MINUTE_NS
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Source(Shape):
     source: str | None
     channel: str | None
     state: str | None
+    """following, buffered, failing or ended; silent if its heartbeats stopped two minutes ago or more."""
     advice: str | None
     """What is wrong or missing, and the flag or step that mends it."""
     lag_bytes: int
@@ -41,24 +44,31 @@ class Loss(Shape):
     last_ns: int
 
 
-def sources(query: Query, rows: Selection, page: slice = slice(None)) -> tuple[list[Source], int]:
+def sources(
+    query: Query, rows: Selection, as_of_ns: int, page: slice = slice(None)
+) -> tuple[list[Source], int]:
     """One page of them, the troubled first, and how many there are."""
-    found = rows.metrics("SourceStatus.lag_bytes").select(
+    found = rows.metrics("SourceStatus.lag_bytes", "ProcessExit.events").select(
         query,
-        """, heard AS (
-            SELECT process_id, labels, max(last_time_ns) AS heard_ns, arg_max(last, last_time_ns) AS lag_bytes
+        f""", heard AS (
+            SELECT process_id, metric, labels, max(last_time_ns) AS heard_ns,
+                arg_max(last, last_time_ns) AS lag_bytes
             FROM chosen GROUP BY ALL
         ), latest AS (
             SELECT process_id, labels->>'source' AS source, labels->>'channel' AS channel,
-                labels->>'state' AS state, labels->>'advice' AS advice, lag_bytes, heard_ns
-            FROM heard
+                labels->>'state' AS said, labels->>'advice' AS advice, lag_bytes, heard_ns,
+                CASE WHEN process_id IN (SELECT process_id FROM heard WHERE metric = 'ProcessExit.events')
+                        OR said = 'ended' THEN 'ended'
+                    WHEN heard_ns < {as_of_ns - _SILENT_NS:d} THEN 'silent'
+                    ELSE said END AS state
+            FROM heard WHERE metric = 'SourceStatus.lag_bytes'
             QUALIFY row_number() OVER (
-                PARTITION BY process_id, source, channel ORDER BY heard_ns DESC, state = 'ended' DESC
+                PARTITION BY process_id, source, channel ORDER BY heard_ns DESC, said = 'ended' DESC
             ) = 1
         )
-        SELECT latest.*, coalesce(service, '') AS service, coalesce(host, '') AS host
+        SELECT latest.* EXCLUDE (said), coalesce(service, '') AS service, coalesce(host, '') AS host
         FROM latest LEFT JOIN processes ON id = process_id
-        ORDER BY state = 'failing' DESC, state = 'ended', advice IS NULL, lag_bytes DESC,
+        ORDER BY state != 'failing', state != 'silent', state = 'ended', advice IS NULL, lag_bytes DESC,
             service, host, source, process_id""",
     )
     return [Source(process=_process(row.pop("process_id")), **row) for row in found[page]], len(found)

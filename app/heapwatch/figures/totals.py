@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -19,7 +19,8 @@ TOTAL_TIME = "GcTotals.time_ns"
 ALLOCATED = "AllocStat.allocated_bytes"
 FLOOR = "HeapFloor.live_bytes"
 MAX_HEAP = "HeapFloor.max_bytes"
-HEADLINE_METRICS = (PAUSES, TOTAL_TIME, ALLOCATED, FLOOR, MAX_HEAP)
+# Resident memory is among them because it shows that a process which does not collect is still running.
+HEADLINE_METRICS = (PAUSES, TOTAL_TIME, ALLOCATED, FLOOR, MAX_HEAP, "MemoryStat.resident_bytes")
 
 Row = dict[str, Any]
 Basis = Literal["live", "upper_bound"]
@@ -93,27 +94,44 @@ def figures_by(
         FROM chosen GROUP BY ALL""",
     ):
         series[row[key]].append(row | {"labels": json.loads(row["labels"])})
-    # Whole windows are counted, so the time that they are set against runs to their edges.
-    everything = [row for found in series.values() for row in found]
-    counted = Span(
-        min([span.from_ns, *(row["from_ns"] for row in everything)]),
-        max([span.to_ns, *(row["to_ns"] for row in everything)]),
-    )
-    observed = _observed(query, processes, key, counted)
+    observed = _observed(query, processes, key, span, series)
     return {
         value: _figures(found, pauses.get(value, Pauses()), *observed.get(value, (0, False)))
         for value, found in series.items()
     }
 
 
-def _observed(query: Query, processes: Selection, key: str, span: Span) -> dict[Any, tuple[int, bool]]:
-    """For how long, and whether through a biased sample."""
-    found = processes.where(span.processes_sql).select(
+def _observed(
+    query: Query, processes: Selection, key: str, span: Span, series: Mapping[Any, Sequence[Row]]
+) -> dict[Any, tuple[int, bool]]:
+    """For how long, and whether through a biased sample.
+
+    Whole windows are counted, so the time runs to their edges. But where the measurements stop, it stops:
+    an old file is "seen" until the day that it is read, since its heartbeats are dated then.
+    """
+    stretches = []
+    for value, rows in series.items():
+        to_ns = max(row["to_ns"] for row in rows)
+        from_ns = min(span.from_ns, *(row["from_ns"] for row in rows))
+        stretches.append(
+            (value, from_ns, to_ns if to_ns >= span.to_ns else max(row["last_ns"] for row in rows))
+        )
+    if not stretches:
+        return {}
+    keys, froms_ns, tos_ns = map(list, zip(*stretches, strict=True))
+    timed = processes.where(
+        f"coalesce(labels['{CLOCK_LABEL}'], 'wall') IN ('wall', 'uptime')",
+        keys=keys,
+        froms=froms_ns,
+        tos=tos_ns,
+    )
+    found = timed.select(
         query,
-        f"""SELECT {"id" if key == "process_id" else key} AS key,
-            bool_or(map_contains(labels, '{BIASED_LABEL}')) AS is_biased,
-            sum(least(last_seen_ns, {span.to_ns}) - greatest(first_seen_ns, {span.from_ns})) AS observed_ns
-        FROM chosen WHERE coalesce(labels['{CLOCK_LABEL}'], 'wall') IN ('wall', 'uptime') GROUP BY ALL""",
+        f"""SELECT key, bool_or(map_contains(labels, '{BIASED_LABEL}')) AS is_biased,
+            sum(greatest(least(last_seen_ns, to_ns) - greatest(first_seen_ns, from_ns), 0)) AS observed_ns
+        FROM chosen JOIN (SELECT unnest($keys) AS key, unnest($froms) AS from_ns, unnest($tos) AS to_ns)
+            ON key = {"id" if key == "process_id" else key}
+        GROUP BY ALL""",
     )
     return {row["key"]: (row["observed_ns"], row["is_biased"]) for row in found}
 

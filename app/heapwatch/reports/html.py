@@ -23,7 +23,7 @@ def html_report(query: Query, runs: Sequence[Run]) -> bytes:
     report = {
         "processes": [run.as_json() for run in worst_first],
         "details": {
-            run.summary.id: asdict(process_detail(query, Span(), run.stored))
+            run.summary.id: asdict(process_detail(query, Span(), run.stored, run.summary.last_seen_ns))
             for run in worst_first[:_MOST_DRAWN_RUNS]
         },
     }

@@ -14,9 +14,10 @@ from heapwatch.figures.causes import Cause
 from heapwatch.figures.comparison import MEASURES, ratios
 from heapwatch.figures.processes import ProcessSummary
 from heapwatch.reports.runs import Run
-from heapwatch.reports.text import console, inert
-from heapwatch.units import by_suffix, duration, size
+from heapwatch.reports.text import inert, show
+from heapwatch.units import by_suffix, duration
 from heapwatch_alerts.model import Finding, rank
+from heapwatch_alerts.wording import size
 
 _STYLES = {"critical": "bold white on red", "warning": "bold black on yellow", "info": "bold"}
 _TITLES = {
@@ -39,19 +40,18 @@ _MOST_CAUSES = 10
 
 
 def print_report(runs: Sequence[Run]) -> None:
-    out = console()
+    show(_report(runs))
+
+
+def _report(runs: Sequence[Run]) -> Iterator[RenderableType]:
     findings = [(finding, run) for run in runs for finding in run.review.findings]
     for finding, run in sorted(findings, key=lambda pair: -rank(pair[0].severity)):
-        for line in _finding(finding, run.summary):
-            out.print(line)
+        yield from _finding(finding, run.summary)
     if not findings:
-        out.print(
-            "No findings.\n" if runs else "No process to report on.", style="bold green" if runs else ""
-        )
+        yield Text("No findings.\n", "bold green") if runs else "No process to report on."
     for run in runs:
-        out.print(_heading(run.summary))
-        for part in _figures(run):
-            out.print(Padding(part, (0, 0, 1, 2), expand=False))
+        yield _heading(run.summary)
+        yield from (Padding(part, (0, 0, 1, 2), expand=False) for part in _figures(run))
 
 
 def _name(process: ProcessSummary) -> str:

@@ -1,19 +1,25 @@
 """Prints users' text to a terminal."""
 
 import sys
+from collections.abc import Iterable
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 # A pipe has no width, and what reads from it wants a line to stay whole.
-_PIPE_COLUMNS = 200
+_PIPE_COLUMNS = 400
 
 
-def console() -> Console:
-    width = None if sys.stdout.isatty() else _PIPE_COLUMNS
-    # A terminal that cannot show a name still gets the rest of the report.
+def show(parts: Iterable[RenderableType]) -> None:
+    # A terminal that cannot show a name still gets the rest.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    return Console(markup=False, emoji=False, highlight=False, width=width)
+    console = Console(
+        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPE_COLUMNS
+    )
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+    sys.stdout.writelines(line.rstrip() + "\n" for line in captured.get().splitlines())
 
 
 def inert(text: str, style: str = "") -> Text:

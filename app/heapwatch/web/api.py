@@ -13,7 +13,7 @@ from heapwatch.charts.service import service_charts
 from heapwatch.demo import DEMO_LABEL
 from heapwatch.figures.comparison import peers, ratios
 from heapwatch.figures.detail import ProcessDetail, process_detail
-from heapwatch.figures.excerpt import excerpt
+from heapwatch.figures.excerpt import as_finished_run, excerpt
 from heapwatch.figures.processes import FLEET, listed_processes, matching, process_summaries
 from heapwatch.figures.selection import Selection, Span, process_rows
 from heapwatch.figures.services import Filters, groups, services
@@ -68,16 +68,14 @@ def process_routes(history: History, rules: Path | None) -> APIRouter:
         """One process, with its pauses by cause, its charts and its sources."""
         row = stored(process)
         with excerpt(history, span, [row]) as of_process:
-            return process_detail(of_process, span, row)
+            return process_detail(of_process, span, row, time.time_ns())
 
     @router.get("/processes/{process}/review", response_model=answers.Review)
     def review(process: ProcessParameter, span: SpanParameter) -> Any:
         """What `analyze` would find in this process over the range, whether or not an alert was raised."""
         row = stored(process)
         with excerpt(history, span, [row]) as of_process:
-            of_process(f"""DELETE FROM temp.processes WHERE NOT ({span.processes_sql});
-                UPDATE temp.processes SET first_seen_ns = greatest(first_seen_ns, {span.from_ns}),
-                    last_seen_ns = least(last_seen_ns, {span.to_ns})""")
+            as_finished_run(of_process, span)
             return review_runs(of_process, load_rulebook(rules)).get(row["id"], Review()).as_json()
 
     @router.get("/sources", response_model=answers.Sources)
@@ -87,7 +85,7 @@ def process_routes(history: History, rules: Path | None) -> APIRouter:
             rows = Selection("windows").where(span.windows_sql).having(service=filters.service)
         else:
             rows = process_rows(span, listed_processes(query, filters.processes(span)))
-        found, total = sources(query, rows, paging.slice)
+        found, total = sources(query, rows, min(span.to_ns, time.time_ns()), paging.slice)
         return {"sources": found, "losses": losses(query, rows)[:_MOST_LOSSES]} | paging.place(total)
 
     return router

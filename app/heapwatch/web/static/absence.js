@@ -5,7 +5,7 @@ import { emptyNote } from "./parts.js";
 import { FILTERS, changed, current } from "./route.js";
 
 const WAYS = [
-  ["Any JVM", "Start one on this machine, and it appears here. For single pauses, give it this flag.", "-Xlog:gc*,gc+age=trace:file=gc.log"],
+  ["Any JVM", "Start one on a watched host, and it is discovered. For single pauses, give it this flag.", "-Xlog:gc*,gc+age=trace,safepoint:file=gc.log:time,level,tags"],
   ["Log files", "Follow GC logs, JFR recordings, eventlogs and traces as they grow.", "heapwatch up --watch '/var/log/app/*.log'"],
   ["GHC", "Run the program with an eventlog and a census.", "./program +RTS -l -hT"],
   ["BEAM", "Name the file that holds the nodes' cookie.", "HEAPWATCH_BEAM_COOKIE_FILE=~/.erlang.cookie heapwatch up"],

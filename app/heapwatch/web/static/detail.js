@@ -3,12 +3,12 @@ import { h, joined } from "./dom.js";
 import { UNKNOWN, amount, counted, moment, runtimeName } from "./format.js";
 import { caveatNotes, chartGrid, evidenceLinks, findingCard, measureTiles, section, table } from "./parts.js";
 
-const STATE_BADGES = { failing: "critical", following: "good", buffered: "info" };
+const STATE_BADGES = { failing: "critical", silent: "warning", following: "good", buffered: "info" };
 
 export function processName(process) {
-  const { labels, host, id } = process;
+  const { labels, service, id } = process;
   const pid = labels["process.pid"];
-  return labels["k8s.pod.name"] ?? labels["service.instance.id"] ?? `${host || "process"} ${pid ? `pid ${pid}` : id.slice(0, 6)}`;
+  return labels["k8s.pod.name"] ?? labels["service.instance.id"] ?? `${service} (${pid ? `pid ${pid}` : id.slice(0, 6)})`;
 }
 
 export function processFacts(process) {

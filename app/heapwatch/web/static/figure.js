@@ -60,6 +60,7 @@ export function figureOf({ chart, clock, extent, hidden }, theme, width) {
     plot_bgcolor: "rgba(0,0,0,0)",
     margin: { l: 76, r: 16, t: 8, b: chart.kind === "curve" || chart.kind === "categories" ? 28 : 44 },
     hoverlabel: { bgcolor: theme.paper, bordercolor: theme.grid, font: { color: theme.text }, namelength: -1 },
+    hoverdistance: 50,
     hovermode: chart.kind === "time" ? "x unified" : "closest",
     showlegend: false,
     barmode: "stack",

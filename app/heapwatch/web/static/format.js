@@ -51,7 +51,6 @@ export function roughly(lengthNs) {
 export function evidenceItem(key, value) {
   const [, name, unit] = key.replace(/^(?=bytes_per)/, "rate_").match(/^(.*?)(?:_(bytes_per_second|per_second|bytes|ns|share|ratio))?$/s);
   const words = (unit === "share" || unit === "ratio" ? key : name).replaceAll("_", " ");
-  if (typeof value !== "number") return [words, value ?? UNKNOWN];
-  // No length of time is thirty years.
-  return [words, unit === "ns" && value > 1e18 ? moment(value) : amount(value, unit ?? "count")];
+  if (typeof value === "number") return [words, amount(value, unit ?? "count")];
+  return [words, /^\d{4}-\d\d-\d\dT[\d:]{8}Z$/.test(value) ? moment(Date.parse(value) * 1e6) : value];
 }

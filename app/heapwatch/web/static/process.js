@@ -31,7 +31,7 @@ export async function processView(overviewSoon) {
   );
   return {
     later: reviewed,
-    title: `${process.service} ${processName(process)}`,
+    title: processName(process),
     content: () => [
       h(
         "nav.crumbs",
