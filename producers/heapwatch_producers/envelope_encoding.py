@@ -17,7 +17,7 @@ from heapwatch_schemas.envelope import Batch, Process
 from heapwatch_schemas.framing import encode_record
 
 _Encode = Callable[[Any], bytes]
-_REMEMBERED = 1024
+_REMEMBERED = 256
 _NULL_BRANCH, _VALUE_BRANCH, _END_OF_ARRAY = b"\x00", b"\x02", b"\x00"
 
 

@@ -51,6 +51,7 @@ class FollowedLog:
         self._failure: str | None = None
         self._failed_ns = 0
         self._status: Status | None = None
+        self._met_in: LogFile | None = None
         self.is_behind = True
         for file in self._known():
             subject.claims.restore(file)
@@ -192,6 +193,9 @@ class FollowedLog:
         process = self.subject.process_of(run)
         yield from self._losses.report(process, now_ns)
         if main.told and (known := main.told.format):
+            if not main.is_finished and self._met_in is not main.files[-1] and not self.subject.is_claimed():
+                self._met_in = main.files[-1]
+                self.subject.meet_writers(known.runtime)
             output, main.told = main.told.output, None
             self._status = Status(
                 known.name, "buffered" if output.is_buffered else "following", output.advice

@@ -70,6 +70,11 @@ class Subject:
             if local.start_ns:
                 self._shared.processes.relabel(local, self.labels)
 
+    def meet_writers(self, runtime: str) -> None:
+        """As soon as the format is known: a runtime may hold its first record back until it exits."""
+        for local in self.writers.candidates(runtime):
+            self._sift(local.process)
+
     def is_claimed(self) -> bool:
         """Whether a process that may still write to it is running."""
         return any(local.ended_ns is None for local in self.writers.claims)
