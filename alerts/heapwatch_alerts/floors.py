@@ -25,7 +25,7 @@ _CROWDED_SHARE = 0.8
 
 class Limits(NamedTuple):
     max_bytes: int | None = None
-    # What a JVM has committed. It grows while it can, so a heap that is crowded at this size is at its maximum.
+    # What a JVM has committed. That grows while it can, so if it is crowded, it is the maximum.
     capacity_bytes: int | None = None
 
     def for_floor(self, floor_bytes: float) -> int | None:
@@ -76,7 +76,7 @@ class Floor(NamedTuple):
         return None
 
     def readings(self, live: Series) -> Series:
-        """G1 frees old regions over several pauses, while it promotes more. The dip is nearest to the truth."""
+        """G1 frees old regions over several pauses, while it promotes more. Their dip is the truest."""
         if self.upper is None:
             return live
         values = live.values.copy()

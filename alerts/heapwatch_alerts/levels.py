@@ -38,7 +38,8 @@ def levels(scope: Scope, source: str, combine: str = "avg") -> dict[int, dict[st
 def means(rows: str, name: str) -> str:
     """A source for `levels`: each row's mean, at about the middle of its values' times."""
     return f"""(SELECT *, {name} AS name, sum / count AS value,
-        last_time_ns - (last_time_ns - greatest(start_ns, first_seen_ns)) // count * (count - 1) // 2 AS time_ns
+        last_time_ns - (last_time_ns - greatest(start_ns, first_seen_ns)) // count * (count - 1) // 2
+            AS time_ns
         FROM {rows})"""
 
 

@@ -17,7 +17,7 @@ MOST_STEPS = 20_000
 
 
 def moments(query: Query, last_ns: int | None, step_ns: int | None) -> list[int]:
-    """Times at which some process was alive, in the history's `last_ns`. By default a minute apart at most."""
+    """Times in the history's `last_ns` when some process was alive. By default at most a minute apart."""
     spans: list[list[int]] = []
     for row in Scope(query).select("SELECT first_seen_ns, to_ns FROM judged ORDER BY ALL"):
         if spans and row["first_seen_ns"] <= spans[-1][1]:

@@ -39,11 +39,13 @@ def review_runs(query: Query, rulebook: Rulebook | None = None) -> dict[int, Rev
 
 def _runs(scope: Scope) -> Iterator[tuple[int, str, Run]]:
     for row in scope.select(
-        f"""SELECT *, count(*) OVER service AS peers, count(DISTINCT nullif(version, '')) OVER service AS versions
+        f"""SELECT *, count(*) OVER service AS peers, count(DISTINCT nullif(version, '')) OVER service
+            AS versions
         FROM judged LEFT JOIN (
             SELECT process_id, list(metric) AS metrics, list(samples) AS samples, sum(live) AS live_floors
             FROM (
-                SELECT process_id, metric, sum(count) AS samples, sum({total(FLOORS, IS_LIVE, "count")}) AS live
+                SELECT process_id, metric, sum(count) AS samples, sum({total(FLOORS, IS_LIVE, "count")})
+                    AS live
                 FROM windows JOIN judged USING (process_id) GROUP BY ALL
             ) GROUP BY ALL
         ) USING (process_id) WINDOW service AS (PARTITION BY service)"""

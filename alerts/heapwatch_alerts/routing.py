@@ -8,12 +8,13 @@ from urllib.parse import quote
 
 from heapwatch_alerts.scope import among
 from heapwatch_core.aggregates.merge import Query
-from heapwatch_schemas.envelope import SYNTHETIC_LABEL
+from heapwatch_schemas.envelope import BIASED_LABEL, SYNTHETIC_LABEL
 
 # Each alert label, and the process labels that it is taken from.
 _STANDARD = {
     "cluster": ["k8s.cluster.name", "cluster"],
     "namespace": ["k8s.namespace.name", "service.namespace", "namespace"],
+    "biased": [BIASED_LABEL],
     "synthetic": [SYNTHETIC_LABEL],
 }
 

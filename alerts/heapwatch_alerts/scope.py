@@ -93,10 +93,10 @@ class Scope:
             FROM windows JOIN judged USING (process_id) WHERE {" AND ".join(conditions)}
         )"""
 
-    def closing_rows(self, metrics: Sequence[str], seconds: float) -> str:
+    def closing_rows(self, metrics: Sequence[str], seconds: float, only: Iterable[int] | None = None) -> str:
         """As `rows`, but never more than the last `seconds` or the last half of a process's life."""
         reach = f"least({nanoseconds(seconds)}, (to_ns - first_seen_ns) // 2)"
-        return f"(FROM {self.rows(metrics, seconds)} WHERE last_time_ns >= to_ns - {reach})"
+        return f"(FROM {self.rows(metrics, seconds, only)} WHERE last_time_ns >= to_ns - {reach})"
 
     def stretches(
         self, metrics: Sequence[str], seconds: float, totals: Mapping[str, str], *, shrink: bool = False

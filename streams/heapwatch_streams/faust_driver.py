@@ -5,6 +5,7 @@ Kafka's committed offsets. Ours are in Redis, so each fetch is told where to rea
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
@@ -16,10 +17,12 @@ from faust.types import TP, Message
 from heapwatch_streams.worker import Fetched
 
 _FETCH_WAIT_SECONDS = 0.3
+# Faust would log its services' every step under this module's name, and so at our level.
+_faust_log = logging.getLogger("faust.heapwatch")
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
-    logger = driver.logger
+    logger = _faust_log
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         return {}
@@ -52,7 +55,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class Consumer(driver.Consumer):
-    logger = driver.logger
+    logger = _faust_log
     _thread: ConsumerThread
     # Called again and again while Faust lets records flow.
     on_turn: Callable[["Consumer"], Awaitable[None]]

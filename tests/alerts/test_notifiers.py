@@ -188,7 +188,7 @@ def test_up_keeps_an_alert_through_a_restart_and_follows_its_rules_file(processe
 
 def test_a_real_pause_reaches_every_alertmanager_and_the_topic_through_kafka(fleet, tmp_path):
     peers, rules = [Peer(fleet.processes).start() for _ in range(2)], tmp_path / "rules.toml"
-    rules.write_text("[rules.GcPauseLong]\nwarning_seconds = 0.02\nwindow_seconds = 8")
+    rules.write_text("[rules.GcPauseLong]\nwarning_seconds = 0.02")
     fleet.role("worker")
     urls = ",".join(peer.url for peer in peers)
     server = fleet.role("server", HEAPWATCH_ALERTMANAGER=urls, HEAPWATCH_RULES=rules)
@@ -201,14 +201,14 @@ def test_a_real_pause_reaches_every_alertmanager_and_the_topic_through_kafka(fle
         f"-Xlog:gc*:file={tmp_path}/gc.log:time,uptime,tags",
     ]
     source = REPOSITORY / "tests/workloads/jvm/Service.java"
-    jvm = fleet.processes.start([*java, source, "seconds=100", "nodes=5", "explicit=2"])
+    fleet.processes.start([*java, source, "seconds=100", "nodes=5", "explicit=2"])
 
     def names(peer):
         return [alert["labels"]["alertname"] for alert in peer.alerts()]
 
     for peer in peers:
         eventually(lambda peer=peer: "GcPauseLong" in names(peer))
-    jvm.kill()
+    rules.write_text("[rules.GcPauseLong]\nwarning_seconds = 50\ncritical_seconds = 50")
     for peer in peers:
         eventually(lambda peer=peer: "GcPauseLong" not in names(peer))
 

@@ -163,6 +163,9 @@ class Chaos:
     def _any(self, *kinds):
         return self._chance.choice(self._named(*kinds))
 
+    def hosts_at(self, name):
+        return {process["host"] for process in self._roles[name].processes() if process["pauses"]["count"]}
+
     def pauses_at(self, name):
         return sum(process["pauses"]["count"] or 0 for process in self._roles[name].processes())
 

@@ -1,5 +1,6 @@
 from tests.chaos.disks import FileSizeLimit
 from tests.chaos.harness import FAULTS, Chaos
+from tests.chaos.logs import CLOCK_ERRORS_NS
 from tests.support.fleet import running_stack
 from tests.support.processes import Processes, eventually
 
@@ -20,7 +21,7 @@ def test_the_harness_fails_when_duplicates_are_let_through(stack, processes, tmp
         "    Marks.admit = lambda self, batches: [e.batch >= 0 for e in batches.events]\n"
     )
     chaos = Chaos(stack, processes, FileSizeLimit(), seed=7, PYTHONPATH=tmp_path)
+    eventually(lambda: chaos.hosts_at("server-1") == CLOCK_ERRORS_NS.keys())
     chaos.inflict("delete_agent_state")
-    eventually(lambda: chaos.pauses_at("server-1") > chaos.pause_count)
     problems = chaos.verdict()
     assert {problem.partition(":")[0] for problem in problems} == {"server-1", "server-2", "server-rebuilt"}

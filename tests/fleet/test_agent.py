@@ -20,7 +20,7 @@ from heapwatch_schemas.catalog import message_schema
 from heapwatch_schemas.envelope import PIPELINE, Batch
 from heapwatch_schemas.events import Skipped
 from tests.support.envelopes import create_topics
-from tests.support.gc_logs import G1Run
+from tests.support.generated_logs import G1Run
 from tests.support.processes import eventually, free_port, heapwatch
 
 

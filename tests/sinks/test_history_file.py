@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import duckdb
@@ -19,7 +19,7 @@ from heapwatch_sinks.history.store import History, HistoryInUseError
 from heapwatch_sinks.history.upkeep import Upkeep
 from heapwatch_sinks.settings import SinkSettings
 from tests.sinks.writer import samples_of
-from tests.support.processes import REPOSITORY
+from tests.support.processes import REPOSITORY, eventually
 from tests.support.samples import MIDNIGHT_NS, by_keys, part_of, summaries
 
 # Steps 0 to 2 of writer.py, with upkeep, as the first release stored them.
@@ -161,6 +161,30 @@ def test_sql_reaches_no_other_file_and_changes_no_setting(history, tmp_path):
     for sql in (f"FROM read_csv('{tmp_path}/other.csv')", "SET memory_limit = '1TB'"):
         with pytest.raises(duckdb.Error, match=r"disabled|locked"):
             history.query(sql)
+
+
+def test_moved_rows_are_freed_though_some_query_always_runs(history):
+    def begin_query(stack):
+        stack.enter_context(history.cursor()).execute("BEGIN; FROM windows").fetchall()
+        return stack
+
+    def keep_querying(running):
+        while not done.wait(0.05):
+            with running:
+                running = begin_query(ExitStack())
+        running.close()
+
+    def is_freed():
+        upkeep.run(MIDNIGHT_NS + 3 * DAY_NS)
+        return not history.query("FROM pragma_storage_info('stored.windows_fresh')")
+
+    done, upkeep = threading.Event(), Upkeep(history, SinkSettings())
+    history.store([part_of(samples_of(0))])
+    threading.Thread(target=keep_querying, args=[begin_query(ExitStack())]).start()
+    try:
+        eventually(is_freed, 30)
+    finally:
+        done.set()
 
 
 def test_closing_ends_a_long_query(history):

@@ -13,7 +13,7 @@ from heapwatch_core import metrics
 from heapwatch_core.clock import HOUR_NS, SECOND_NS
 from heapwatch_core.errors import HeapwatchError, UnavailableError
 
-# These refuse the body itself, so sending it again cannot help. Any other status may be mended at the far end.
+# These refuse the body itself, so sending it again cannot help. Other faults may be mended at the far end.
 _BODY_REFUSED = {400, 413, 422}
 _LONGEST_BACKOFF_SECONDS = 30
 
@@ -41,7 +41,7 @@ class Endpoint:
         self._trouble = ""
 
     def post(self, body: Any, now_ns: int, headers: dict[str, str] | None = None) -> bool:
-        """Whether the body was taken or refused for good. Raises UnavailableError if it is to be sent again."""
+        """True if the body was taken, False if refused for good. Otherwise raises UnavailableError."""
         if now_ns < self._wait_until_ns:
             raise UnavailableError(self._trouble)
         try:

@@ -35,15 +35,16 @@ class CarrierFragmentation(Rule):
         return None if run.has(_CARRIERS) and run.has(_BLOCKS) else "no carrier sizes were reported"
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
-        # Carriers move to the pool and back, so the kinds are added up before they are compared. Each allocator
-        # is then judged by its best moment, since a burst that is freed again is no fragmentation. A trace
-        # reports lone instances and leaves the pool out, so it cannot be judged.
+        # Carriers move to the pool and back, so the kinds are added up before they are compared. Each
+        # allocator is then judged by its best moment, since a burst that is freed again is no
+        # fragmentation. A trace reports lone instances and leaves the pool out, so it cannot be judged.
         allocators = f"""(
             SELECT process_id, service, allocator, sum(carriers) AS carrier_bytes,
                 carrier_bytes - sum(blocks) AS unused_bytes, unused_bytes / carrier_bytes AS unused_share,
                 sum(carriers) FILTER (kind = 'mbcs_pool') AS pooled_bytes
             FROM (
-                SELECT process_id, service, start_ns, {label("allocator")} AS allocator, {label("kind")} AS kind,
+                SELECT process_id, service, start_ns, {label("allocator")} AS allocator, {label("kind")}
+                    AS kind,
                     arg_max({total(_CARRIERS, column="last")}, last_time_ns) AS carriers,
                     arg_max({total(_BLOCKS, column="last")}, last_time_ns) AS blocks
                 FROM {scope.closing_rows([_CARRIERS, _BLOCKS], self.window_seconds)}
@@ -62,8 +63,8 @@ class CarrierFragmentation(Rule):
                 f"{row['allocator']} holds {size(row['carrier_bytes'])} in carriers, of which "
                 f"{size(row['unused_bytes'])} ({percent(row['unused_share'])}) is unused.",
                 {key: value for key, value in row.items() if key not in ("process_id", "service")},
-                "A few long-lived blocks keep mostly empty carriers from being freed. Copy what outlives a burst "
-                f"(binary:copy/1 for binaries), or try smaller carriers ({flag}lmbcs 512) and an address-order "
-                f"strategy ({flag}as aobf).",
+                "A few long-lived blocks keep mostly empty carriers from being freed. Copy what outlives a "
+                f"burst (binary:copy/1 for binaries), or try smaller carriers ({flag}lmbcs 512) and an "
+                f"address-order strategy ({flag}as aobf).",
                 row["unused_bytes"],
             )

@@ -75,7 +75,8 @@ class FullGcStorm(Rule):
         }
         metrics = [PAUSES, "GcPause.heap_before_bytes", "GcPause.heap_after_bytes"]
         metrics += ["GcTotals.collections", "GcTotals.time_ns"]
-        # A snapshot's totals have no span, and a JVM's first second is full of collections that size its heap.
+        # A snapshot's totals have no span, and a JVM's first second is full of collections that size its
+        # heap.
         stretches = f"""(
             SELECT *, if(timed, full_ns / greatest(span_ns, {10 * SECOND_NS}), 0) AS share,
                 if(timed, fulls * {60 * SECOND_NS} / greatest(span_ns, {10 * SECOND_NS}), 0) AS per_minute,
@@ -105,8 +106,8 @@ class FullGcStorm(Rule):
             "Class metadata, not the heap, sets them off: raise -XX:MetaspaceSize and -XX:MaxMetaspaceSize, "
             "and look for class loaders that are never released."
             if row["for_metadata"] > row["fulls"] / 2
-            else "The old generation is too small for what stays live or is promoted. Raise -Xmx to about three "
-            "times the live data, or find what holds it: jcmd PID GC.class_histogram."
+            else "The old generation is too small for what stays live or is promoted. Raise -Xmx to about "
+            "three times the live data, or find what holds it: jcmd PID GC.class_histogram."
         )
         evidence = {
             "full_collections": row["fulls"],

@@ -150,7 +150,8 @@ class ReleaseRegression(Rule):
             WHERE turn <= 2 AND service IN (SELECT service FROM versions WHERE turn = 1 AND {is_new})
                 AND service IN (SELECT service FROM versions WHERE turn = 2)
             QUALIFY row_number() OVER (
-                PARTITION BY service, version ORDER BY to_ns - first_seen_ns DESC, process_id) <= {_MOST_COMPARED}"""
+                PARTITION BY service, version ORDER BY to_ns - first_seen_ns DESC,
+                    process_id) <= {_MOST_COMPARED}"""
         )
         services: dict[str, list[Row]] = defaultdict(list)
         for row in processes:

@@ -16,12 +16,13 @@ from heapwatch_core.clock import MINUTE_NS, SECOND_NS
 
 _START_UP_NS = 5 * SECOND_NS
 _ADVICE = {
-    "jvm": "Take two class histograms some minutes apart (jcmd PID GC.class_histogram), and find what holds the "
-    "class that grows in a heap dump. A larger heap or a restart only buys time.",
+    "jvm": "Take two class histograms some minutes apart (jcmd PID GC.class_histogram), and find what holds "
+    "the class that grows in a heap dump. A larger heap or a restart only buys time.",
     "ghc": "Profile with +RTS -hT or -hi. Growing THUNK or STACK bands point to a lazy accumulator: force it "
-    "with foldl', a bang or a strict field. A growing constructor points to a structure that is never pruned.",
-    "beam": "See which part of erlang:memory() grows, then look for a long mailbox, an ETS table that is never "
-    "pruned, or binaries held by an idle process.",
+    "with foldl', a bang or a strict field. A growing constructor points to a structure that is never "
+    "pruned.",
+    "beam": "See which part of erlang:memory() grows, then look for a long mailbox, an ETS table that is "
+    "never pruned, or binaries held by an idle process.",
     "art": "Capture a heap dump, and look for retained activities, fragments and bitmaps.",
 }
 
@@ -160,7 +161,7 @@ class HeapLeak(Rule):
         survival = self._old_age_survival(scope, row)
         is_kept = survival is not None and survival >= 0.995
         verdict = (
-            f"Of the objects that survived three collections, {percent(survival or 0)} survived each further one."
+            f"Of what survived three collections, {percent(survival or 0)} survived each further one."
             if is_kept
             else "No collection has examined the old generation since, so this may be garbage."
         )

@@ -19,13 +19,15 @@ _USED, _RESIDENT, _LIMIT = (f"MemoryStat.{name}_bytes" for name in ("cgroup", "r
 _HEAP_PEAKS = ["GcPause.heap_before_bytes", "GcCycle.heap_before_bytes", FLOORS]
 _FOR_MEMORY = f"{label('reason')} IN ('killed_for_memory', 'out_of_memory')"
 _WHERE_ADVICE = {
-    "heap": "The heap may grow beyond what the container allows. Lower its maximum to about three quarters of "
-    "the limit (-XX:MaxRAMPercentage=75, +RTS -M), or raise the limit.",
+    "heap": "The heap may grow beyond what the container allows. Lower its maximum to about three quarters "
+    "of the limit (-XX:MaxRAMPercentage=75, +RTS -M), or raise the limit.",
     "off-heap": "The memory is outside the heap, so a heap dump will not show it. On a JVM, look at direct "
-    "buffers, threads and native libraries: -XX:NativeMemoryTracking=summary, then jcmd PID VM.native_memory.",
+    "buffers, threads and native libraries: -XX:NativeMemoryTracking=summary, then jcmd PID "
+    "VM.native_memory.",
     "other processes": "The memory is not this process's: look at the container's other processes, and at "
     "files in tmpfs.",
-    None: "Raise the limit, or find what takes the memory. With a GC log, this alert says whether it is the heap.",
+    None: "Raise the limit, or find what takes the memory. With a GC log, this alert says whether it is the "
+    "heap.",
 }
 
 

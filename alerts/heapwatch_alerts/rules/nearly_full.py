@@ -13,7 +13,8 @@ from heapwatch_alerts.wording import percent, size
 # Serial and Parallel give the old generation two thirds of the heap, unless told otherwise.
 _OLD_SHARE = 0.65
 _ADVICE = {
-    "jvm": "Raise -Xmx to about three times the live data, or find what holds it: jcmd PID GC.class_histogram.",
+    "jvm": "Raise -Xmx to about three times the live data, or find what holds it: jcmd PID "
+    "GC.class_histogram.",
     "ghc": "Raise +RTS -M, or find what holds the memory with +RTS -hT.",
     "art": "Hold less: capture a heap dump, and look for bitmaps and caches.",
 }
@@ -65,8 +66,8 @@ class HeapNearlyFull(Rule):
         condition = f"share >= {least_share} OR (only_fulls AND share >= {_OLD_SHARE})"
         for row in scope.worst(shares, condition, "share"):
             summary = (
-                f"{size(row['live_bytes'])} stays live after collections, which is {percent(row['share'])} of "
-                f"the {size(row['limit_bytes'])} heap."
+                f"{size(row['live_bytes'])} stays live after collections, which is {percent(row['share'])} "
+                f"of the {size(row['limit_bytes'])} heap."
             )
             if row["only_fulls"]:
                 summary += " The old generation is full, so most collections are full ones."

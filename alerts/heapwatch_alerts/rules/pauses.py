@@ -39,7 +39,8 @@ _PAUSE_ADVICE = {
     "generation's size, give the collector more processors, or move to ZGC.",
     "ghc": "A major collection copies all live data. Hold less, move long-lived data to a compact region, or "
     "run with +RTS --nonmoving-gc.",
-    "art": "Allocate less on the main thread, and look for large bitmaps and arrays that force a blocking GC.",
+    "art": "Allocate less on the main thread, and look for large bitmaps and arrays that force a blocking "
+    "GC.",
 }
 _OVERHEAD_ADVICE = {
     "full": "Most of it is in full collections, so the heap is too small for the live data: raise -Xmx, or "

@@ -78,8 +78,8 @@ class SourceSilent(Rule):
                 "warning",
                 f"No data has come for {duration(silent_ns)}, and the process was not seen to end.",
                 {"silent_ns": silent_ns, "host": row["host"]},
-                "Check that the host is up, that its clock is right, and that its agent runs and reaches Kafka "
-                "(heapwatch doctor).",
+                "Check that the host is up, that its clock is right, and that its agent runs and reaches "
+                "Kafka (heapwatch doctor).",
                 silent_ns,
             )
         yield from self._failing(scope, {row["process_id"] for row in silent})
@@ -142,7 +142,8 @@ class PipelineLagging(Rule):
             )
         [unread] = scope.select(
             f"""SELECT count(*) AS processes, sum(unread_bytes) AS unread_bytes FROM (
-                SELECT min(min) AS unread_bytes FROM {scope.rows([_HEARTBEATS], 60)} GROUP BY process_id, labels
+                SELECT min(min) AS unread_bytes FROM {scope.rows([_HEARTBEATS], 60)} GROUP BY process_id,
+                    labels
             ) WHERE unread_bytes >= {self.unread_bytes}"""
         )
         if unread["processes"]:

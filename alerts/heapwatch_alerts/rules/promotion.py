@@ -11,7 +11,7 @@ from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Evidence, Finding
 from heapwatch_alerts.rules.pauses import PAUSES, STOPS_WORLD
 from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
-from heapwatch_alerts.scope import Row, Scope, among, label, total
+from heapwatch_alerts.scope import Row, Scope, label, total
 from heapwatch_alerts.wording import percent, size
 from heapwatch_core.clock import SECOND_NS
 
@@ -21,6 +21,8 @@ _AGES, _EARLIER_AGES = "TenuringDistribution.size_bytes", "TenuringDistribution.
 _USED, _CAPACITY = "GenerationStat.live_bytes", "GenerationStat.capacity_bytes"
 _IS_SURVIVOR = f"{label('generation')} = 'survivor'"
 _HOTSPOT_MAX_AGE = 15
+# What lives this long belongs in the old generation.
+_LONG_LIFE_SECONDS = 25
 
 
 def _mean(metric: str, condition: str = "true") -> str:
@@ -73,8 +75,10 @@ class PrematurePromotion(Rule):
         floors = read_floors(scope, LOOKBACK_SECONDS, ids(suspects))
         for row in suspects:
             row |= spaces.get(row["process_id"], {})
-            if self._is_premature(row) and not _is_long_lived(row, floors.get(row["process_id"])):
-                yield self._finding(row, survival.get(row["process_id"], {}))
+            floor, shares = floors.get(row["process_id"]), survival.get(row["process_id"], {})
+            if self._is_premature(row) and not _is_long_lived(row, floor):
+                seen_dying = (floor and floor.live) or min(shares.values(), default=1) <= 0.7
+                yield self._finding(row, shares, bool(seen_dying))
 
     def _spaces(self, scope: Scope, process_ids: list[int]) -> dict[int, Row]:
         metrics = [_USED, _CAPACITY, _AGES, FLOORS, "HeapFloor.max_bytes"]
@@ -90,7 +94,7 @@ class PrematurePromotion(Rule):
                 arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}' AND {IS_LIVE})
                     / max({total(FLOORS, halfway, "max")}) AS kept_share
             FROM (SELECT *, min(last_time_ns) OVER (PARTITION BY process_id) AS first_ns
-                FROM {scope.closing_rows(metrics, self.window_seconds)} WHERE {among("process_id", process_ids)})
+                FROM {scope.closing_rows(metrics, self.window_seconds, process_ids)})
             GROUP BY process_id"""
         )
         return {row["process_id"]: row for row in rows}
@@ -100,8 +104,8 @@ class PrematurePromotion(Rule):
         rows = scope.select(
             f"""SELECT process_id, {label("age")}::INTEGER AS age,
                 sum({total(_AGES)}) / sum({total(_EARLIER_AGES)}) AS share
-            FROM {scope.closing_rows([_AGES, _EARLIER_AGES], self.window_seconds)}
-            WHERE {among("process_id", process_ids)} AND {label("paired")} = 'true'
+            FROM {scope.closing_rows([_AGES, _EARLIER_AGES], self.window_seconds, process_ids)}
+            WHERE {label("paired")} = 'true'
             GROUP BY ALL HAVING sum({total(_EARLIER_AGES)}) > 0 ORDER BY ALL"""
         )
         survival: dict[int, dict[int, float]] = {}
@@ -112,7 +116,7 @@ class PrematurePromotion(Rule):
     def _is_premature(self, row: Row) -> bool:
         is_collapsed = row["threshold"] is not None and row["threshold"] <= self.collapsed_threshold
         used_bytes, room_bytes = row.get("survivor_used_bytes"), row.get("survivor_bytes")
-        # G1 gives its survivor space as many regions as it fills, so only without an age table is this a sign.
+        # G1's survivor space is always full, so this is a sign only where there is no age table.
         overflows = (
             not row.get("first_age_bytes") and used_bytes and room_bytes and used_bytes >= 0.9 * room_bytes
         )
@@ -124,14 +128,14 @@ class PrematurePromotion(Rule):
         is_much = row["promoted_bytes"] >= self.promoted_share * row["allocated_bytes"]
         return bool((is_collapsed or overflows) and is_much and not stays_live)
 
-    def _finding(self, row: Row, survival: dict[int, float]) -> Finding:
+    def _finding(self, row: Row, survival: dict[int, float], seen_dying: bool) -> Finding:
         share = min(row["promoted_bytes"] / row["allocated_bytes"], 1)
         each_bytes = row["promoted_bytes"] / row["collections"]
         summary = f"{percent(share)} of what is allocated is promoted, {size(each_bytes)} a young collection"
         if row["max_threshold"] is not None and row["max_threshold"] <= self.collapsed_threshold:
             summary += f", because -XX:MaxTenuringThreshold is {row['max_threshold']}."
         elif row["threshold"] is not None and row["threshold"] <= self.collapsed_threshold:
-            summary += f": the survivor space overflows, and the tenuring threshold is down to {row['threshold']:.0f}."
+            summary += f": survivors overflow, and the tenuring threshold is down to {row['threshold']:.0f}."
         else:
             summary += ": the survivor space overflows."
         flags = _flags(row, each_bytes)
@@ -146,11 +150,13 @@ class PrematurePromotion(Rule):
         }
         evidence |= {f"age_{age}_survival_share": each for age, each in survival.items()}
         advice = f"Give these objects room to die young: {flags}"
-        return self.finding(row, "warning", summary, evidence, advice, share)
+        # Until something is seen to die, a modest stream may as well be a cache that fills.
+        is_sure = seen_dying or share >= 3 * self.promoted_share
+        return self.finding(row, "warning" if is_sure else "info", summary, evidence, advice, share)
 
 
 def _is_long_lived(row: Row, floor: Floor | None) -> bool:
-    """Whether what is promoted is a cache or a batch: more, and kept for longer, than survivor spaces hold."""
+    """Whether what is promoted is a cache or a batch: too much or too lasting for survivor spaces."""
     if floor is None or floor.live is None or floor.upper is None or not row["span_seconds"]:
         return False
     # Data that was loaded faster than the usual rate of promotion is not part of that stream.
@@ -163,7 +169,8 @@ def _is_long_lived(row: Row, floor: Floor | None) -> bool:
     lately = live.only(live.seconds >= live.seconds[-1] - row["span_seconds"])
     held_bytes = np.median(lately.values) - max(loaded_bytes, 0)
     heap_bytes = floor.limits.max_bytes or floor.limits.capacity_bytes or 0
-    return bool(held_bytes >= max(3 * row["promoted_bytes"] / row["collections"], heap_bytes / 8))
+    is_much = held_bytes >= min(heap_bytes / 8, rate * _LONG_LIFE_SECONDS)
+    return bool(is_much and held_bytes >= 3 * row["promoted_bytes"] / row["collections"])
 
 
 def _flags(row: Row, promoted_bytes: float) -> str:

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from heapwatch_alerts.model import Evidence, Finding, Severity
 from heapwatch_alerts.scope import Row, Scope
+from heapwatch_alerts.wording import moment
 
 MEBIBYTE = 2**20
 NO_CLOCK = "the input has no times: log with a time or uptime decorator"
@@ -64,6 +65,8 @@ class Rule:
     ) -> Finding:
         """`row` has the service and, unless the finding is about all of it, the process id."""
         tidy = {key: _tidy(key, value) for key, value in evidence.items()}
+        if isinstance(time_ns := tidy.pop("time_ns", None), int) and row.get("timed", True):
+            tidy["time"] = moment(time_ns)
         return Finding(
             self.name, severity, summary, tidy, advice, row.get("process_id"), row["service"], float(weight)
         )

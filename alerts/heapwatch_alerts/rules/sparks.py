@@ -21,8 +21,9 @@ _WASTE = {
     ),
     "gcd": (
         "were garbage collected",
-        "Nothing used the sparked values, or they were evaluated before their sparks ran. Use the result that the strategy returns, not the original or a "
-        "copy, and stop sparking below a size that is worth it.",
+        "Nothing used the sparked values, or they were evaluated before their sparks ran. Use the result "
+        "that the strategy returns, not the original or a copy, and stop "
+        " sparking below a size that is worth it.",
     ),
     "fizzled": (
         "fizzled",

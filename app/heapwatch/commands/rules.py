@@ -3,7 +3,6 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     from heapwatch.settings import Settings
 
 _UNITS_NS = {"s": SECOND_NS, "m": MINUTE_NS, "h": HOUR_NS, "d": DAY_NS}
-# Earlier times are a run's uptime, and no date.
-_FIRST_DATE_NS = 10**9 * SECOND_NS
 
 
 def _duration_ns(text: str) -> int:
@@ -136,20 +133,15 @@ def _asked(settings: "Settings", trial: "Trial") -> list[dict[str, Any]]:
     return alerts
 
 
-def _when(time_ns: int) -> str:
-    if time_ns < _FIRST_DATE_NS:
-        return f"{time_ns / SECOND_NS:.0f} s"
-    return datetime.fromtimestamp(time_ns / SECOND_NS, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
-
-
 def _print(alerts: list[dict[str, Any]]) -> None:
     from heapwatch.reports.text import console, inert
+    from heapwatch_alerts.wording import moment
 
     terminal = console()
     for alert in alerts:
-        until = _when(alert["resolved_ns"]) if alert["resolved_ns"] else "the end"
+        until = moment(alert["resolved_ns"]) if alert["resolved_ns"] else "the end"
         heading = f"{alert['rule']} ({alert['severity']}) on {alert['service']}"
-        terminal.print(inert(f"{heading}, from {_when(alert['since_ns'])} to {until}", "bold"))
+        terminal.print(inert(f"{heading}, from {moment(alert['since_ns'])} to {until}", "bold"))
         terminal.print(inert(f"  {alert['summary']}"), soft_wrap=True)
     if not alerts:
         terminal.print("Nothing would have fired.")

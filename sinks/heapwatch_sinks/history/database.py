@@ -74,6 +74,18 @@ class Database:
                 cursor.close()
                 self._changed.notify_all()
 
+    def outwait_cursors(self, seconds: float) -> bool:
+        """Waits until the cursors that are open now have closed, and says whether they did."""
+        with self._changed:
+            earlier = set(self._cursors)
+            return self._changed.wait_for(lambda: earlier.isdisjoint(self._cursors), seconds)
+
+    def log_bytes(self) -> int:
+        try:
+            return Path(f"{self._path}.wal").stat().st_size if self._path else 0
+        except FileNotFoundError:
+            return 0
+
     def _new_cursor(self) -> Cursor:
         with self._changed:
             if not self._changed.wait_for(lambda: not (self._is_broken and self._cursors), timeout=10):

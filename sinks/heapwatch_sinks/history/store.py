@@ -18,6 +18,11 @@ from heapwatch_sinks.settings import DEFAULT_MEMORY_MB
 # Hears which windows of which services may have changed, as (service, start_ns). It must not block.
 Listener = Callable[[list[tuple[str, int]]], None]
 
+_LEAST_PATIENCE_SECONDS = 1.0
+_MOST_PATIENCE_SECONDS = 16.0
+# Twice the length at which DuckDB checkpoints by itself, when nothing is in its way.
+LONG_LOG_BYTES = 32 << 20
+
 
 class History:
     """Safe to share between threads. With no path it lives in memory, and has no limit on that."""
@@ -27,6 +32,7 @@ class History:
     ) -> None:
         self._database = Database(path, memory_mb, read_only)
         self._write_lock = threading.Lock()
+        self._patience_seconds = _LEAST_PATIENCE_SECONDS
         self.listeners: list[Listener] = []
 
     def close(self) -> None:
@@ -70,6 +76,23 @@ class History:
         finally:
             for listener in self.listeners:
                 listener(intake.changed_windows(rows))
+
+    def checkpoint(self, least_log_bytes: int = 0) -> bool:
+        """Empties the write-ahead log if it is that long, frees deleted rows, and says if that is done.
+
+        DuckDB's own checkpoints free nothing while a query from before the last commit still runs, which
+        on a busy server is always. So this holds `store` up until those queries end. New ones go ahead.
+        """
+        if self._database.log_bytes() < least_log_bytes:
+            return True
+        with self._write_lock:
+            if not self._database.outwait_cursors(self._patience_seconds):
+                self._patience_seconds = min(2 * self._patience_seconds, _MOST_PATIENCE_SECONDS)
+                return False
+            self._patience_seconds = _LEAST_PATIENCE_SECONDS
+            with self.cursor() as cursor:
+                cursor.execute("CHECKPOINT")
+        return True
 
     def progress(self, kind: str, keys: Sequence[str] | None = None) -> dict[str, str]:
         rows = self.query(

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from heapwatch_core.aggregates.merge import merge_sql
 from heapwatch_sinks.history.database import Cursor
-from heapwatch_sinks.history.store import History
+from heapwatch_sinks.history.store import LONG_LOG_BYTES, History
 from heapwatch_sinks.history.tables import (
     FRESH,
     OF_PROCESSES,
@@ -17,6 +17,9 @@ from heapwatch_sinks.history.tables import (
     Tier,
     as_totals,
 )
+
+# A wide histogram takes as much memory to merge as many rows.
+_ROWS = "count(*) + sum(len(buckets)) // 8"
 
 
 class Slice(NamedTuple):
@@ -43,7 +46,7 @@ def move_rows(
     table = family.table(source)
     stretch_start = _floored("start_ns", target.stretch_ns)
     stretches = history.query(
-        f"""SELECT {stretch_start} AS value, count(*) AS rows FROM {table}
+        f"""SELECT {stretch_start} AS value, {_ROWS} AS rows FROM {table}
         WHERE start_ns < {until_ns} GROUP BY ALL ORDER BY ALL"""
     )
     for first_ns, last_ns, rows in _runs(stretches, most_rows):
@@ -54,6 +57,7 @@ def move_rows(
                 cursor.begin()
                 _move(cursor, family, source, target, part)
                 cursor.commit()
+            history.checkpoint(LONG_LOG_BYTES)
 
 
 def _floored(column: str, step_ns: int) -> str:
@@ -78,7 +82,7 @@ def _slices(
         yield whole
         return
     counts = history.query(
-        f"""SELECT {columns[0]} AS value, count(*) AS rows FROM {table}
+        f"""SELECT {columns[0]} AS value, {_ROWS} AS rows FROM {table}
         WHERE {whole.condition} GROUP BY ALL ORDER BY ALL""",
         **whole.parameters,
     )

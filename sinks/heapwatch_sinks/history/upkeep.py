@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from heapwatch_core.clock import DAY_NS, HOUR_NS, MINUTE_NS
-from heapwatch_sinks.history.store import History
+from heapwatch_sinks.history.store import LONG_LOG_BYTES, History
 from heapwatch_sinks.history.tables import FAMILIES, OF_PROCESSES, OF_SERVICES, TIERS, Tier
 from heapwatch_sinks.history.tiers import move_rows
 from heapwatch_sinks.settings import SinkSettings
@@ -24,12 +24,19 @@ class Upkeep:
         self._most_rows = settings.history_memory_mb * _ROWS_PER_MB
         self._swept_ns: int | None = None
         self._expired_ns: int | None = None
+        self._has_deleted = False
 
     def run(self, now_ns: int) -> None:
-        """Does what is due. It may take long, and holds up neither `store` nor queries."""
+        """Does what is due, which may take long. Only checkpoints hold `store` up, and queries go on."""
         sweep_ns = (now_ns - TIERS[1].age_ns) // _SWEEP_NS
-        if sweep_ns == self._swept_ns:
-            return
+        if sweep_ns != self._swept_ns:
+            self._has_deleted = True
+            self._sweep(now_ns)
+            self._swept_ns = sweep_ns
+        if self._history.checkpoint(0 if self._has_deleted else LONG_LOG_BYTES):
+            self._has_deleted = False
+
+    def _sweep(self, now_ns: int) -> None:
         # First, as it is the step that frees the most disk.
         if now_ns // HOUR_NS != self._expired_ns:
             self._expire(now_ns)
@@ -37,7 +44,7 @@ class Upkeep:
             for family in FAMILIES:
                 until_ns = self.until_ns(target, now_ns)
                 move_rows(self._history, family, source, target, until_ns, self._most_rows)
-        self._swept_ns, self._expired_ns = sweep_ns, now_ns // HOUR_NS
+        self._expired_ns = now_ns // HOUR_NS
 
     def until_ns(self, tier: Tier, now_ns: int) -> int:
         """Rows that start before this belong in `tier`, or in a wider one."""

@@ -18,7 +18,7 @@ from heapwatch_producers.reading.files import read_paths
 from heapwatch_producers.reading.unpacking import DAMAGED
 from heapwatch_schemas.envelope import stable_id
 from tests.support.collecting import SECOND_NS, Collecting
-from tests.support.gc_logs import G1Run
+from tests.support.generated_logs import G1Run
 
 AN_HOUR_AGO_NS = (int(time.time()) - 3600) * SECOND_NS
 STORED = Path(__file__).parents[1] / "stored"

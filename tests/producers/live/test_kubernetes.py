@@ -14,7 +14,7 @@ import pytest
 from heapwatch_producers.live.settings import CollectorSettings
 from heapwatch_producers.live.system.kubernetes import Pods
 from tests.support.collecting import SECOND_NS, Collecting
-from tests.support.gc_logs import G1Run
+from tests.support.generated_logs import G1Run
 from tests.support.processes import need
 
 UID = "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0"

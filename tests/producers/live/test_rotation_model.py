@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.collecting import Collecting
-from tests.support.gc_logs import G1Run
+from tests.support.generated_logs import G1Run
 
 
 class Writer:

@@ -21,7 +21,7 @@ from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_producers.reading.stream import Stream
 from heapwatch_schemas.envelope import PIPELINE
 from heapwatch_schemas.events import GcPause
-from tests.support.gc_logs import G1Run
+from tests.support.generated_logs import G1Run
 from tests.support.processes import HEAPWATCH, heapwatch
 
 RUN = G1Run()

@@ -69,8 +69,11 @@ async function drawPlot(plot) {
   const { color, borderTopColor, backgroundColor, fontFamily } = getComputedStyle(element.parentElement);
   const theme = { text: color, grid: borderTopColor, paper: backgroundColor, fontFamily };
   const { clientWidth: width, clientHeight: height } = element;
-  const state = JSON.stringify([chart, extent, [...hidden], theme, width, height]);
-  if (state === plot.drawn || (plot.drawn && element.matches(":hover"))) return;
+  const state = JSON.stringify([location.search, chart, extent, [...hidden], theme, width, height]);
+  // A refresh would take away the tooltip that is being read.
+  const isBeingRead = plot.search === location.search && element.matches(":hover");
+  if (state === plot.drawn || isBeingRead) return;
+  plot.search = location.search;
   const isNew = !plot.drawn;
   plot.drawn = state;
   const { data, layout } = figureOf(plot, theme, width);

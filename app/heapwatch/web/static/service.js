@@ -9,6 +9,9 @@ import { ask, current, filters, linkTo, pager, paging, range, zoomTo } from "./r
 
 // A version's figure is marked from this multiple of the one before.
 const NOTABLY_WORSE = 1.5;
+const SHOWN_IN_SOURCES = ["SourceSilent", "PipelineLagging"];
+// The service under which the pipeline raises alerts about itself. It has no processes.
+const PIPELINE = "heapwatch";
 
 export async function serviceView(overviewSoon) {
   const name = current().service ?? "";
@@ -26,6 +29,7 @@ export async function serviceView(overviewSoon) {
   const card = (alert) => findingCard(alert, alertAge(alert, overview.now_ns), [
     worstProcess(alert) && h("a", { href: alertLink(alert) }, alert.processes > 1 ? "Open the worst process →" : "Open the process →"),
     evidenceLinks(alert, charts, "service"),
+    SHOWN_IN_SOURCES.includes(alert.rule) && h("a", { href: linkTo({ view: "sources" }) }, "See the sources and losses →"),
   ]);
   return {
     title: name,
@@ -43,7 +47,7 @@ export async function serviceView(overviewSoon) {
             versions.length > 1 && section("Versions", "each against the one that appeared before it", versionsTable(versions)),
             section("Processes", "those with alerts first, then outliers", peersTable(peers.processes, overview.now_ns), pager(peers)),
           ]
-        : nothingHere(overview.last_seen_ns),
+        : name !== PIPELINE && nothingHere(overview.last_seen_ns),
     ],
   };
 }
