@@ -71,7 +71,7 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
         _refuse_unknown(in_file, str(path), str)
         given = in_file | given
     try:
-        return Settings(**given)
+        return Settings.model_validate(given)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
         raise HeapwatchError("bad setting " + "; ".join(problems)) from None

@@ -134,14 +134,13 @@ def _asked(settings: "Settings", trial: "Trial") -> list[dict[str, Any]]:
 
 
 def _print(alerts: list[dict[str, Any]]) -> None:
-    from heapwatch.reports.text import console, inert
+    from heapwatch.reports.text import inert, show
     from heapwatch_alerts.wording import moment
 
-    terminal = console()
+    lines = []
     for alert in alerts:
         until = moment(alert["resolved_ns"]) if alert["resolved_ns"] else "the end"
         heading = f"{alert['rule']} ({alert['severity']}) on {alert['service']}"
-        terminal.print(inert(f"{heading}, from {moment(alert['since_ns'])} to {until}", "bold"))
-        terminal.print(inert(f"  {alert['summary']}"), soft_wrap=True)
-    if not alerts:
-        terminal.print("Nothing would have fired.")
+        lines.append(inert(f"{heading}, from {moment(alert['since_ns'])} to {until}", "bold"))
+        lines.append(inert(f"  {alert['summary']}"))
+    show(lines or ["Nothing would have fired."])

@@ -6,7 +6,7 @@ import pytest
 
 from heapwatch_producers.live import standard_input
 from tests.support.collecting import Collecting
-from tests.support.gc_logs import G1Run
+from tests.support.generated_logs import G1Run
 from tests.support.processes import eventually
 
 
