@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from heapwatch_core.aggregates.rows import PROCESS_SCHEMA, ROW_SCHEMA, SERIES_SCHEMA, WindowParts
 from heapwatch_core.errors import HeapwatchError
@@ -99,6 +100,13 @@ class WindowDecoder:
         return WindowMessage(heading, tables)
 
 
-def joined(commit: Sequence[WindowMessage]) -> WindowParts:
-    tables = (pa.concat_tables(message.tables[name] for message in commit) for name in _TABLES)
-    return WindowParts(commit[0].heading.width_ns, *tables)
+def joined(commit: Sequence[WindowMessage]) -> WindowParts | None:
+    """None if a row refers to a process or a series that the commit lacks, which could never be stored."""
+    processes, series, rows = (
+        pa.concat_tables(message.tables[name] for message in commit) for name in _TABLES
+    )
+    if pc.index_in(rows["process_id"], processes["id"]).null_count:
+        return None
+    if np.any(np.asarray(rows["series"]).view(np.uint32) >= series.num_rows):
+        return None
+    return WindowParts(commit[0].heading.width_ns, processes, series, rows)

@@ -24,6 +24,7 @@ from heapwatch_streams.windows import OpenWindows
 
 _TOPIC_CHECK_SECONDS = 15
 _MOST_BYTES_PER_READ = 64 << 20
+_BAD_MESSAGE = "bad message on the windows topic"
 
 
 class Place(NamedTuple):
@@ -120,7 +121,7 @@ class WindowReader:
             state.place = state.place._replace(offset=record.offset + 1)
             self._moved.add(record.partition)
         if not message:
-            count_loss(self._losses, "bad message on the windows topic", 1, now_ns)
+            count_loss(self._losses, _BAD_MESSAGE, 1, now_ns)
         return commit
 
     def _join(self, state: _Partition, message: WindowMessage, now_ns: int) -> WindowParts | None:
@@ -138,6 +139,8 @@ class WindowReader:
             return None
         if place.number and heading.first_number > place.number + 1:
             count_loss(self._losses, "window messages lost", heading.first_number - place.number - 1, now_ns)
-        commit, state.unfinished = joined(state.unfinished), []
+        if (commit := joined(state.unfinished)) is None:
+            count_loss(self._losses, _BAD_MESSAGE, len(state.unfinished), now_ns)
+        state.unfinished = []
         state.place = place._replace(lineage=heading.lineage, number=heading.number)
         return commit

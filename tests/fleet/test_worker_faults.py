@@ -221,3 +221,17 @@ def test_older_and_newer_agents_run_beside_this_one(rig):
         assert rows == reference_fold(rig.truth, SECOND_NS)
 
     eventually(check)
+
+
+@pytest.mark.parametrize("missing", ["processes", "series"])
+def test_a_server_counts_a_commit_that_contradicts_itself_and_goes_on(rig, missing):
+    worker = rig.worker()
+    encode = worker.broker.window_encoder.encode
+    worker.broker.window_encoder.encode = lambda parts, *heading: encode(
+        parts._replace(**{missing: getattr(parts, missing)[:0]}), *heading
+    )
+    publish(rig.fleet, [envelope(random_batches(rig.chance, time.time_ns() - 60 * SECOND_NS, 1, 5))])
+    rig.run_until_committed(worker)
+    rig.send()
+    rig.assert_exact(rig.worker())
+    assert rig.published.losses() == {"bad message on the windows topic": 1}
