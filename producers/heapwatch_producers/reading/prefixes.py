@@ -20,7 +20,12 @@ _PREFIX = re.compile(
     r"(?:(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)) "
     r"(?:(?P<stream>std(?:out|err)) (?P<tag>[FP])(?::\S*)?(?: |$)|\S+ (?P<unit>[^\s\[:]+\[\d+\]): )?"
     # journalctl's default, in any language. It has neither year nor zone, so it gives no time.
-    r"|[^\W\d]{2,5}\.? [ \d]?\d \d\d:\d\d:\d\d(?:\.\d{6})? \S+ (?P<short_unit>[^\s\[:]+(?:\[\d+\])?): )?"
+    r"|(?:[^\W\d]{2,5}\.? [ \d]?\d \d\d:\d\d:\d\d(?:\.\d{6})?"
+    # Its short-full, whose zone names are ambiguous, short-monotonic and short-unix.
+    r"|[^\W\d]{2,5}\.? \d{4}-\d\d-\d\d \d\d:\d\d:\d\d [\w+-]{2,6}|\[ {0,4}\d{1,10}\.\d{6}\]"
+    # Without the pid, this one could be logcat's.
+    r"|\d{10}\.\d{6}(?= \S+ [^\s\[:]+\[))"
+    r" \S+ (?P<short_unit>[^\s\[:]+(?:\[\d+\])?): )?"
 )
 _TIME = re.compile(r"(.{19})(?:[.,](\d{1,9}))?(.*)")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -104,6 +104,9 @@ WRAPPED = {
         each_line(lambda line: f"2026-03-04T05:06:07+0000 box java[7]: {line}"),
         1772600767 * 10**9,
     ),
+    "journal full": (each_line(lambda line: f"Wed 2026-03-04 05:06:07 IST box java[7]: {line}"), None),
+    "journal monotonic": (each_line(lambda line: f"[  123.456789] box java[7]: {line}"), None),
+    "journal unix": (each_line(lambda line: f"1772600767.123456 box java[7]: {line}"), None),
     "journal json": (each_line(journal), TIME_NS // 1000 * 1000),
 }
 

@@ -28,8 +28,8 @@ class OutOfMemory:
 
     def rules(self) -> list[Rule]:
         return [
-            (r"OutOfMemoryError(?=:| thrown|$)", self._read_error),
-            (r"Out Of Memory \(.{1,200}\)$", self._note_error),
+            (r"OutOfMemoryError(?=:| thrown| *$)", self._read_error),
+            (r"Out Of Memory \(.{1,200}\) *$", self._note_error),
             (r'Exception in thread "main" ', self._read_main_failure),
         ]
 

@@ -17,7 +17,7 @@ class ShenandoahCycles:
 
     def rules(self) -> list[Rule]:
         return [
-            (r"GC request \((?P<request>[\w .]{1,60}(?:\(\))?)\)$", self._read_request),
+            (r"GC request \((?P<request>[\w .]{1,60}(?:\(\))?)\) *$", self._read_request),
             (r"Upgrade To Full GC", self._read_upgrade),
         ]
 

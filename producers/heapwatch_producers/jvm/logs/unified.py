@@ -18,7 +18,7 @@ SIGNATURE = re.compile(
     r"|\[(?:gc[\w,]*|safepoint) *\] "
     r'|Safepoint "\w+", Time since last|Entering safepoint region: '
     r"|Initializing The Z Garbage Collector|Heap region size: \d"
-    r"|Using (?:(?<=^Using )|(?<=\] Using ))(?:G1|Serial|Parallel|Shenandoah|Concurrent Mark Sweep)$",
+    r"|Using (?:(?<=^Using )|(?<=\] Using ))(?:G1|Serial|Parallel|Shenandoah|Concurrent Mark Sweep) *$",
     re.MULTILINE,
 )
 # Generational ZGC marks each line with its generation.
@@ -47,7 +47,7 @@ class UnifiedLog:
                     rf"Total: (?P<total>{_LONG}) ns",
                     self._read_safepoint,
                 ),
-                (r"Entering safepoint region: (?P<entered>\w{1,80})$", self._read_operation),
+                (r"Entering safepoint region: (?P<entered>\w{1,80}) *$", self._read_operation),
                 (STOPPED, self._read_stopped),
                 (r"Heap *$", self._read_heap_summary),
                 (r"GC(?:(?<=\[GC)|(?<=\[Full GC))(?: pause| \([A-Z]| *[\d\[])", self._read_legacy_pause),

@@ -34,7 +34,7 @@ class UnifiedPauses:
             (
                 rf"Pause (?P<pause>{_NAME})"
                 rf"(?: (?:(?P<before>{_SIZE})->(?P<after>{_SIZE})\((?P<capacity>{_SIZE})\) )?"
-                rf"(?:\([\d.,s ]{{1,50}}\) )?(?P<pause_ms>{DECIMAL}) ?ms| *$| \([\d.,]+s\)$)",
+                rf"(?:\([\d.,s ]{{1,50}}\) )?(?P<pause_ms>{DECIMAL}) ?ms| *$| \([\d.,]+s\) *$)",
                 self._read_pause,
             ),
             (r"Pause ", self._read_damaged),

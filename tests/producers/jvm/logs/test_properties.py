@@ -1,5 +1,7 @@
 """What holds for any cut, chunking or damage of a GC log."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -33,6 +35,13 @@ def test_any_chunking_gives_the_same_events(name, shares):
 def test_line_by_line_across_restarts_gives_the_same_processes(name):
     log = LOGS["8-g1"][:9000].rpartition("\n")[0] + "\n" + LOGS["11-g1"] + LOGS[name]
     assert read_processes(log.splitlines(keepends=True)) == read_processes(log)
+
+
+@pytest.mark.parametrize("name", RECORDED)
+@pytest.mark.parametrize("decorators", ["", r"(?m)^(\[[^\]]*\])+ (?=\S)"], ids=["as it is", "undecorated"])
+def test_spaces_at_the_ends_of_lines_change_nothing(name, decorators):
+    log = re.sub(decorators, "", LOGS[name])
+    assert unplaced(read(log.replace("\n", " \n"))) == unplaced(read(log))
 
 
 @few
