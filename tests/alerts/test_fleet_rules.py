@@ -121,9 +121,19 @@ def test_more_traffic_is_not_the_fault_of_a_release():
     assert findings(history_with(samples), "ReleaseRegression", 3600) == []
 
 
+def counters(first, last, state):
+    """The heartbeats of a discovered JVM."""
+    status = {"source": "pid 7", "channel": "hsperfdata", "state": state}
+    return [sample("SourceStatus.lag_bytes", seconds, 0, **status) for seconds in range(first, last + 1, 10)]
+
+
 @pytest.mark.parametrize(
     ("samples", "is_silent"),
     [
+        (counters(0, 300, "failing"), False),
+        (counters(0, 100, "following") + counters(110, 300, "failing"), True),
+        (counters(0, 250, "following") + counters(260, 300, "failing"), False),
+        ([*heartbeats(0, 290, state="failing"), ending(290)], False),
         (heartbeats(0, 100), True),
         (heartbeats(0, 300, state="failing"), True),
         (heartbeats(0, 300, state="buffered"), False),

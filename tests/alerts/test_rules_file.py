@@ -123,6 +123,10 @@ def test_rules_test_shows_what_would_have_fired(tmp_path):
     log, rules = RECORDINGS / "explicit-serial.log.xz", tmp_path / "rules.toml"
     [alert] = json.loads(heapwatch("rules", "test", log, "--json", "--step", "10s").stdout)["alerts"]
     assert (alert["rule"], alert["evidence"]["calls"]) == ("ExplicitGc", 15)
+    printed = heapwatch("rules", "test", log, "--step", "10s")
+    heading, summary = printed.stdout.split("\n", 1)
+    assert heading.startswith("ExplicitGc (warning) on explicit-serial"), printed.stderr
+    assert " ".join(summary.split()).endswith(alert["summary"])
     rules.write_text("[rules.ExplicitGc]\nleast_calls = 16")
     tried = heapwatch("rules", "test", log, "--rules", rules, "--rule", "ExplicitGc")
     assert tried.stdout == "Nothing would have fired.\n"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Evidence, Finding
 from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, among, label, nanoseconds
@@ -85,12 +86,25 @@ class SourceSilent(Rule):
         yield from self._failing(scope, {row["process_id"] for row in silent})
 
     def _failing(self, scope: Scope, silent: set[int]) -> Iterator[Finding]:
-        """Processes none of whose sources could be read for the whole time."""
+        """Processes none of whose sources could be read for the whole time.
+
+        A discovered JVM that offers nothing to read is no fault: nobody asked for it, and nothing stopped.
+        """
+        is_failing = f"{label('state')} = 'failing'"
+        failing = scope.select(
+            f"""SELECT DISTINCT process_id FROM {scope.rows([_HEARTBEATS], self.silent_seconds)}
+            WHERE {is_failing} AND NOT {among("process_id", silent)}"""
+        )
+        if not failing:
+            return
+        rows = scope.rows([_HEARTBEATS, "ProcessExit.events"], self.window_seconds, ids(failing))
         for row in scope.select(
             f"""SELECT process_id, service, arg_max({label("source")}, last_time_ns) AS source,
                 arg_max({label("advice")}, last_time_ns) AS advice
-            FROM {scope.rows([_HEARTBEATS], self.silent_seconds)} WHERE NOT {among("process_id", silent)}
-            GROUP BY process_id, service HAVING bool_and({label("state")} = 'failing')"""
+            FROM {rows} GROUP BY process_id, service
+            HAVING bool_and(metric = '{_HEARTBEATS}')
+                AND bool_and({is_failing} OR last_time_ns <= to_ns - {nanoseconds(self.silent_seconds)})
+                AND NOT bool_and({is_failing} AND {label("channel")} IS NOT DISTINCT FROM 'hsperfdata')"""
         ):
             advice = row["advice"] or "See the agent's log."
             yield self.finding(
