@@ -1,0 +1,7 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>heapwatch</groupId>
+  <artifactId>event-stream-peer</artifactId>
+  <version>1</version>
+  <!-- It needs only the JDK. -->
+</project>
