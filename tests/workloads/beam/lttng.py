@@ -44,7 +44,7 @@ def write_ctf(folder, events, discarded=0):
             f'event {{ name = "org_erlang_{name}"; id = {number}; fields := struct {{ {declared}}}; }};\n'
         )
     (folder / "metadata").write_text(metadata)
-    body = b""
+    body = bytearray()
     for time_ns, pid, name, values in events:
         body += struct.pack("<3Q", list(FIELDS).index(name), time_ns, pid)
         body += b"".join(v.encode() + b"\0" if isinstance(v, str) else struct.pack("<Q", v) for v in values)
