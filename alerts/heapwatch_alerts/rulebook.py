@@ -58,4 +58,4 @@ def load_rulebook(path: Path | None) -> Rulebook:
     # Imported here, so that a report with no rules file does not wait for pydantic to load.
     from heapwatch_alerts.rules_file import parse_rules
 
-    return Rulebook(*parse_rules(read_toml(path.expanduser()), str(path)))
+    return Rulebook(*parse_rules(read_toml(path), str(path)))

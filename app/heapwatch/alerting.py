@@ -105,7 +105,7 @@ class Alerting:
 
     def _read_rules_version(self) -> tuple[int, int, int] | None:
         try:
-            status = self._settings.rules.expanduser().stat() if self._settings.rules else None
+            status = self._settings.rules.stat() if self._settings.rules else None
         except OSError:
             return None
         return status and (status.st_ino, status.st_mtime_ns, status.st_size)

@@ -1,10 +1,12 @@
 """The `heapwatch` command."""
 
 import importlib
-from typing import Any
+import sys
+from contextlib import suppress
 
 import click
 
+from heapwatch.printable import printable
 from heapwatch_core.errors import HeapwatchError
 
 # Summaries stand here so that --help imports no command.
@@ -36,11 +38,26 @@ class _LazyCommands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
         try:
-            return super().invoke(ctx)
+            super().invoke(ctx)
+            # Flushes. Left until exit, a failed write would come as a traceback.
+            click.echo(nl=False)
         except HeapwatchError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(str(error))) from error
+        except RuntimeError as error:
+            # What DuckDB makes of a Ctrl-C that comes during a query.
+            if str(error) == "Query interrupted":
+                raise KeyboardInterrupt from None
+            raise
+        except BrokenPipeError:
+            # The reader has had enough, and click ends quietly.
+            raise
+        except OSError as error:
+            with suppress(OSError):
+                sys.stdout.close()
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(printable(f"{place}{error.strerror or error}")) from error
 
 
 @click.group(cls=_LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -44,4 +44,6 @@ def _request(settings: Settings, method: str, path: str, options: dict[str, Any]
         credentials = ("heapwatch", token) if token else None
         return httpx.request(method, url + path, auth=credentials, trust_env=False, **options)
     except httpx.TransportError as error:
-        raise UnavailableError(f"no heapwatch answers at {url}: {error}") from error
+        raise UnavailableError(
+            f"no heapwatch answers at {url} ({error}): start `heapwatch up`, or name a server with --listen"
+        ) from error

@@ -11,12 +11,17 @@ DEFAULT_PORTS = {"up": 8470, "server": 8470, "agent": 8471, "worker": 8472}
 
 
 def listen_address(role: str, settings: Settings) -> tuple[str, int]:
-    listen = settings.listen or ""
+    # People paste the URL that a role printed.
+    listen = (settings.listen or "").removeprefix("http://").removesuffix("/")
     try:
         address = urlsplit(f"//:{listen}" if listen.isdigit() else f"//{listen}")
+        if address.path:
+            raise ValueError(listen)
+        # A name with an empty or overlong part would fail later, inside the resolver.
+        (address.hostname or "").encode("idna")
         return address.hostname or "127.0.0.1", DEFAULT_PORTS[role] if address.port is None else address.port
     except ValueError as error:
-        raise HeapwatchError(f"cannot listen on {listen}: it is not of the form HOST:PORT") from error
+        raise HeapwatchError(f"the address {settings.listen} is not of the form HOST:PORT") from error
 
 
 def listening_socket(role: str, settings: Settings) -> socket.socket:

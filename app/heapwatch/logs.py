@@ -5,6 +5,7 @@ import logging
 import sys
 from datetime import UTC, datetime
 
+from heapwatch.printable import printable
 from heapwatch.settings import Settings
 
 _OWN_PACKAGES = ("", "_alerts", "_core", "_producers", "_sinks", "_streams")
@@ -32,9 +33,9 @@ class _JsonFormatter(logging.Formatter):
 
 class _TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
-        # Names from the fleet can hold terminal escapes.
-        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in record.message)
-        return f"{self.formatTime(record, '%H:%M:%S')} {record.levelname.lower():7} {text}"
+        return (
+            f"{self.formatTime(record, '%H:%M:%S')} {record.levelname.lower():7} {printable(record.message)}"
+        )
 
 
 def start_logging(role: str, settings: Settings) -> None:

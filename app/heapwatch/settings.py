@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import click
 from pydantic import ConfigDict, Field, SecretStr, ValidationError, ValidationInfo, field_validator
@@ -43,9 +43,12 @@ class Settings(CollectorSettings, WorkerSettings, SinkSettings, AlertSettings):
     @classmethod
     def _as_people_type_it(cls, value: Any, field: ValidationInfo) -> Any:
         name = field.field_name or ""
-        container = get_origin(cls.model_fields[name].annotation)
+        annotation = cls.model_fields[name].annotation
+        container = get_origin(annotation)
         if not isinstance(value, str):
             return value
+        if choices := _choices(annotation):
+            return choices.get(value.strip().lower(), value)
         if container in (list, dict) and value.lstrip().startswith(("[", "{")):
             return json.loads(value)
         if container is list:
@@ -53,7 +56,20 @@ class Settings(CollectorSettings, WorkerSettings, SinkSettings, AlertSettings):
         if container is dict:
             pairs = (pair.partition("=") for pair in value.split(","))
             return {key.strip(): text.strip() for key, _, text in pairs}
-        return Path(value).expanduser() if name.endswith(("_dir", "_file")) else value
+        return _path(value) if name == "rules" or name.endswith(("_dir", "_file", "_folder")) else value
+
+
+def _choices(annotation: Any) -> dict[str, str]:
+    """The words that a setting may be, by their lower case."""
+    literals = (each for each in (annotation, *get_args(annotation)) if get_origin(each) is Literal)
+    return {word.lower(): word for literal in literals for word in get_args(literal)}
+
+
+def _path(text: str) -> Path:
+    if "\0" in text:
+        raise ValueError("a path cannot hold a NUL")
+    # Path's own method raises for ~unknown, which a shell leaves as it is.
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def load_settings(flags: Mapping[str, Any]) -> Settings:
@@ -66,7 +82,7 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
     _refuse_unknown(variables, "the environment", lambda name: _PREFIX + name.upper())
     given = variables | {name: value for name, value in flags.items() if value is not None and value != ()}
     if "config" in given:
-        path = Path(given["config"]).expanduser()
+        path = _path(str(given["config"]))
         in_file = {name.replace("-", "_"): value for name, value in read_toml(path).items()}
         _refuse_unknown(in_file, str(path), str)
         given = in_file | given
@@ -75,6 +91,8 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
         raise HeapwatchError("bad setting " + "; ".join(problems)) from None
+    except RecursionError:
+        raise HeapwatchError("bad setting: a value is too deeply nested") from None
 
 
 def _refuse_unknown(names: Iterable[str], place: str, spelt: Callable[[str], str]) -> None:

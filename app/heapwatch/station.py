@@ -30,6 +30,8 @@ def run_station(role: str, settings: Settings, intake: Callable[[History], Seque
     listener = listening_socket(role, settings)
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except FileExistsError as error:
+        raise HeapwatchError(f"{settings.data_dir} is a file: set --data-dir to a folder") from error
     except OSError as error:
         raise HeapwatchError(f"cannot use {settings.data_dir}: {error.strerror}; set --data-dir") from error
     with closing(History(settings.data_dir / "history.duckdb", settings.history_memory_mb)) as history:

@@ -39,6 +39,14 @@ def test_a_file_as_people_save_and_type_it(tmp_path, encoding):
     assert str(settings.data_dir) == os.path.expanduser("~/gc")  # noqa: PTH111
 
 
+def test_words_in_any_case_any_line_end_and_a_tilde_in_any_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    text = 'log_level = "DEBUG"\rkafka_sasl = "plain"\rdrop_folder = "~/drop"\rrules = "~/rules.toml"'
+    settings = from_file(tmp_path, text)
+    assert (settings.log_level, settings.kafka_sasl) == ("debug", "PLAIN")
+    assert (str(settings.drop_folder), str(settings.rules)) == ("/home/me/drop", "/home/me/rules.toml")
+
+
 @pytest.mark.parametrize(
     ("text", "globs"), [("/a/*.log", ["/a/*.log"]), ('["a", "b"]', ["a", "b"]), ("a, b", ["a", "b"])]
 )
@@ -68,7 +76,19 @@ def test_the_variables_that_kubernetes_makes_for_a_service_are_not_settings(monk
         ("window_seconds = 7", "window_seconds: .*divide 60"),
         ('events_topic = "a b"', "events_topic"),
         ('kafka_ca_file = "/no/such/file"', "kafka_ca_file"),
-        ("kafka = localhost:9092", "line 1"),
+        ("kafka = localhost:9092", "line 1.*put text in quotes"),
+        ("token: s3cret", "NAME = VALUE"),
+        ("token = \u201cs3cret\u201d", "straight quotes"),
+        ("token =\xa0's3cret'", "no-break space"),
+        ("discover = False", "true or false"),
+        ("beam_poll_seconds = 1,5", "decimal point"),
+        ("window_seconds = 10s", "no unit"),
+        ('data_dir = "C:\\Users\\me"', "single quotes"),
+        ("```toml\npartitions = 3\n```", "remove the ``` lines"),
+        ("partitions = 3\npartitions = 4\n", "line 2.*twice"),
+        pytest.param("partitions = " + "9" * 5000, "too long", id="digits"),
+        pytest.param("watch = " + "[" * 5000, "deeply nested", id="brackets"),
+        pytest.param("#" * (2**20 + 1), "over 1 MiB", id="size"),
         ("token = ['s3cret']", "token"),
     ],
 )

@@ -6,7 +6,9 @@ import click
 
 
 @click.command("events")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True, readable=False)
+)
 def command(paths: tuple[Path, ...]) -> None:
     """Print the events in files, folders or standard input (-) as JSON Lines.
 

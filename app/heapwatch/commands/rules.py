@@ -77,7 +77,7 @@ def test(
     settings = load_settings(given)
     load_rulebook(settings.rules)
     trial = Trial(
-        rules=read_toml(settings.rules.expanduser()) if settings.rules else {},
+        rules=read_toml(settings.rules) if settings.rules else {},
         names=list(names),
         last_ns=last or (None if paths else 6 * HOUR_NS),
         step_ns=step,

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from heapwatch.printable import printable
+
 # A pipe has no width, and what reads from it wants a line to stay whole.
 _PIPE_COLUMNS = 400
 
@@ -24,4 +26,4 @@ def show(parts: Iterable[RenderableType]) -> None:
 
 def inert(text: str, style: str = "") -> Text:
     """Neither markup nor a terminal's escape codes have any effect in it."""
-    return Text("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text), style)
+    return Text(printable(text), style)

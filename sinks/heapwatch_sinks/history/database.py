@@ -151,6 +151,10 @@ class Database:
             )
         if "version number" in words or "newer version" in words:
             return self._newer()
+        if "permission denied" in words:
+            return UnavailableError(
+                f"cannot use {self._path}: Permission denied; change its folder's owner, or set --data-dir"
+            )
         if any(sign in words for sign in _DAMAGE_SIGNS):
             return HeapwatchError(f"the history {self._path} is damaged: {_START_AGAIN} ({cause})")
         return UnavailableError(f"cannot use the history {self._path or 'in memory'}: {cause}")
