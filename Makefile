@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench constraints
+.PHONY: demo test lint chaos fuzz bench constraints
 
 demo: .venv/installed
 	$(BIN)/heapwatch up --demo
@@ -17,6 +17,9 @@ lint: .venv/installed
 
 chaos: .venv/installed
 	$(BIN)/python -m tests.chaos $(if $(FAULTS),--faults $(FAULTS)) $(if $(SEED),--seed $(SEED))
+
+fuzz: .venv/installed
+	$(BIN)/python -m tests.fuzz $(CASE) $(if $(SEED),--seed $(SEED)) $(if $(SAMPLES),--samples $(SAMPLES))
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(CASE)

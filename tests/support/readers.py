@@ -15,7 +15,7 @@ class Read:
 
     def __init__(self, data, cuts=(), written_ns=None, **options):
         def describe(content_id, runtime, origin):
-            return Process(content_id, runtime, origin.service, "", "", origin.labels)
+            return Process(content_id, runtime, origin.service or "", "", "", origin.labels)
 
         data = data.encode() if isinstance(data, str) else data
         self.stream, self.batches = Stream(describe, **options), []
