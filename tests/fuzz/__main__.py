@@ -63,8 +63,8 @@ def _fuzz(name, sound, seconds, seed, out):
             stack = tuple(
                 (frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)[-3:]
             )
-            if stack not in places:
-                places.add(stack)
+            if (place := (stack, type(error) is AssertionError and str(error)[:30])) not in places:
+                places.add(place)
                 print(path.rename(out / f"{name}-{seed}-{cases}"))
                 print("".join(part[:600] for part in traceback.format_exception(error, limit=-3)), flush=True)
     signal.setitimer(signal.ITIMER_PROF, 0)

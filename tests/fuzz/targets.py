@@ -1,6 +1,7 @@
 """Each takes any bytes. It may refuse them with a HeapwatchError; any other exception is a fault."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import cache
@@ -19,6 +20,7 @@ from heapwatch_core.errors import HeapwatchError
 from heapwatch_producers.reading.files import read_paths
 from heapwatch_producers.reading.limits import all_within_limits
 from heapwatch_schemas.catalog import message_schema
+from heapwatch_schemas.events import Skipped
 from heapwatch_schemas.framing import single_object_header
 from heapwatch_sinks.history.store import History
 from heapwatch_streams.decoding import Decoded, EnvelopeDecoder
@@ -34,8 +36,17 @@ def _reader(path, chance):
     data = path.read_bytes()
     whole = Read(data)
     assert_sendable(all_within_limits(whole.batches))
+    name = whole.stream.format and whole.stream.format.name
     cuts = [chance.randint(0, len(data)) for _ in range(5)]
-    assert Read(data, cuts).owned == whole.owned, "the events depend on the chunking"
+    assert _by_process(Read(data, cuts)) == _by_process(whole), f"{name} depends on the chunking"
+
+
+def _by_process(read):
+    """Writers that share a file have no order among them. Damage in a zlib stream has no exact place."""
+    found = defaultdict(list)
+    for process, event in read.owned:
+        found[process.id].append(event._replace(position=0) if type(event) is Skipped else event)
+    return found
 
 
 def _batches(path):
