@@ -6,7 +6,14 @@ from weakref import WeakKeyDictionary
 
 from heapwatch_producers.reading.lines import Lines
 from heapwatch_producers.reading.prefixes import Prefixes
-from heapwatch_producers.reading.reader import MAGIC_BYTES, BinaryFormat, Origin, Output, TextFormat
+from heapwatch_producers.reading.reader import (
+    MAGIC_BYTES,
+    BinaryFormat,
+    Origin,
+    Output,
+    TextFormat,
+    UnreadableError,
+)
 from heapwatch_producers.reading.track import Found, SegmentId, Track, Writing
 from heapwatch_producers.runtimes import known_formats
 from heapwatch_schemas.envelope import Batch, Process, stable_id
@@ -20,6 +27,7 @@ Distinguish = Callable[[int], int]
 _MOST_WRITERS = 1000
 # These runtimes' logs are rotated in the middle of a run. Any other file begins with its run.
 _ROTATING_RUNTIMES = ("jvm", "art")
+_TAR_MAGICS, _TAR_MAGIC_AT = (b"ustar\0", b"ustar  \0"), 257
 
 
 class Stream:
@@ -97,6 +105,9 @@ class Stream:
             if len(data) < MAGIC_BYTES and not (final and data):
                 return []
             self._head = None
+            if data.startswith(_TAR_MAGICS, _TAR_MAGIC_AT):
+                # Read as text, it would give its logs and silently leave out its other files.
+                raise UnreadableError("a tar archive: unpack it, and give its folder")
             for known in known_formats():
                 if isinstance(known, BinaryFormat) and known.magic.match(data[:MAGIC_BYTES]):
                     self._binary = self._tracks[""] = Track("", known)

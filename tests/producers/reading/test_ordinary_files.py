@@ -8,6 +8,7 @@ import lzma
 import os
 import random
 import subprocess
+import tarfile
 import zipfile
 import zlib
 
@@ -240,6 +241,14 @@ def test_a_pipe(form):
     data = SAVED[form].encode() if form == "crlf" else SAVED[form]
     done = subprocess.run([*HEAPWATCH, "events", "-"], input=data, capture_output=True, check=True)
     assert done.stdout.count(b'"GcPause"') == 20
+
+
+@pytest.mark.parametrize("layout", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_archive_is_refused_and_not_half_read(tmp_path, layout):
+    with tarfile.open(tmp_path / "logs", "w:gz", format=layout) as archive:
+        archive.add(saved(tmp_path / "gc.log", LOG))
+    with pytest.raises(UnreadableError, match="a tar archive: unpack it"):
+        read(tmp_path / "logs")
 
 
 def test_what_cannot_be_read_is_named(tmp_path):
