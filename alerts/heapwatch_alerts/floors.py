@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heapwatch_alerts.levels import allocated, levels, means
+from heapwatch_alerts.levels import levels, means, running_totals
 from heapwatch_alerts.rises import Rise, find_rise
 from heapwatch_alerts.scope import Scope, label, nanoseconds, total
 from heapwatch_alerts.series import DAY_SECONDS, Series
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.clock import SECOND_NS
 
 FLOORS = "HeapFloor.live_bytes"
 CENSUS = "HeapCensus.size_bytes"
+_ALLOCATED, _PAUSES = "AllocStat.allocated_bytes", "GcPause.duration_ns"
 # BEAM collects one small process at a time, so little of what a node holds is garbage.
 IS_LIVE = f"(runtime = 'beam' OR {label('basis')} = 'live')"
 
@@ -21,6 +23,8 @@ LEAST_GROWTH_BYTES = 4 * 2**20
 LEAST_GROWTH_SHARE = 0.1
 # From this share of its limit on, a floor may stop rising only because there is no room left.
 _CROWDED_SHARE = 0.8
+# Serial and Parallel give the old generation two thirds of the heap, unless told otherwise.
+OLD_SHARE = 0.65
 
 
 class Limits(NamedTuple):
@@ -48,7 +52,9 @@ class Floor(NamedTuple):
 
     live: Series | None
     upper: Series | None
+    # Running totals: the bytes allocated, which stand for the work done, and the nanoseconds of pauses.
     load: Series | None
+    stopped: Series | None
     limits: Limits
 
     def rise(self, least_bytes: float, least_share: float, *, finished: bool) -> Rise | None:
@@ -60,20 +66,36 @@ class Floor(NamedTuple):
             # GHC collects once more as it exits, when nothing is live.
             live = live.only(slice(-1))
         series = self._confirmed(live)
-        if rise := find_rise(series, least_bytes, least_share, self.load):
+
+        def rise_of(level: Series) -> Rise | None:
+            return find_rise(level, least_bytes, least_share, self.load)
+
+        if rise := rise_of(series):
             return rise if self._goes_on(rise) else None
+        if (rise := self.upper and rise_of(self.upper)) and (rise := _borne_out(rise, live)):
+            return rise
+        for end in self._forced_ends(series, finished):
+            if rise := rise_of(series.only(slice(end + 1))):
+                return rise._replace(is_slowing=False)
+        return _climb(series, least_bytes) if finished and self.upper is None else None
+
+    def _forced_ends(self, series: Series, finished: bool) -> list[int]:
+        """Where a rise may have ended only because the heap was full, or because the program was exiting."""
         peak = series.values.max()
-        limit = self.limits.for_floor(peak)
-        elapsed = (series.seconds - series.seconds[0]) / (series.span_seconds or 1)
-        reached = int(np.argmax(series.values >= 0.97 * peak))
-        is_crowded = (
-            limit and peak >= _CROWDED_SHARE * limit and (finished or series.values[-1] >= 0.9 * peak)
-        )
-        # A leak also ends at the limit, or when the program lets go of everything to exit.
-        let_go = finished and elapsed[reached] > 0.8 and series.values[-1] < 0.6 * peak
-        if (is_crowded and elapsed[reached] > 0.5) or let_go:
-            return find_rise(series.only(slice(reached + 1)), least_bytes, least_share, self.load)
-        return None
+        share = peak / (self.limits.for_floor(peak) or self.limits.capacity_bytes or np.inf)
+        # A full heap drags the run out with collections, and that time says nothing about the program.
+        running = series.seconds - (self.stopped.at(series.seconds) / SECOND_NS if self.stopped else 0)
+        ends = []
+        # The last of the room goes ever more slowly.
+        for end in (int(np.argmax(series.values >= near * peak)) for near in (0.97, 0.9, 0.75)):
+            elapsed = (running[end] - running[0]) / (running[-1] - running[0] or 1)
+            is_thrashing = running[-1] - running[end] < 0.6 * (series.seconds[-1] - series.seconds[end])
+            is_full = share >= (OLD_SHARE if is_thrashing else _CROWDED_SHARE)
+            is_crowded = is_full and elapsed > 0.5 and (finished or series.values[-1] >= 0.9 * peak)
+            let_go = finished and elapsed > 0.8 and series.values[-1] < 0.6 * peak
+            if is_crowded or let_go:
+                ends.append(end)
+        return ends
 
     def readings(self, live: Series) -> Series:
         """G1 frees old regions over several pauses, while it promotes more. Their dip is the truest."""
@@ -99,7 +121,10 @@ class Floor(NamedTuple):
     def _goes_on(self, rise: Rise) -> bool:
         """Upper bounds cannot show a rise, but they can show that it has stopped."""
         span_seconds = rise.to_seconds - rise.from_seconds
-        if self.upper is None or self.upper.seconds[-1] - rise.to_seconds < span_seconds / 10:
+        if self.upper is None:
+            # GHC collects its old generation when that has doubled, so a rise that went on would have shown.
+            return rise.per_second * -rise.to_seconds < 1.3 * rise.to_value
+        if self.upper.seconds[-1] - rise.to_seconds < span_seconds / 10:
             return True
         since = self.upper.only(self.upper.seconds > rise.to_seconds)
         waited_seconds = since.seconds[-1] - rise.to_seconds
@@ -125,6 +150,34 @@ class Floor(NamedTuple):
         )
 
 
+def _climb(live: Series, least_bytes: float) -> Rise | None:
+    """Readings that each beat the last, for most of a run: a lazy accumulator, or else a job's own data."""
+    seconds, values = live.only(slice(int(live.values.argmax()) + 1))
+    is_unbroken = len(values) >= 5 and (values[1:] > 1.03 * values[:-1]).all()
+    if not is_unbroken or np.ptp(values) < least_bytes or np.ptp(seconds) < -seconds[-1]:
+        return None
+    return Rise(seconds.item(0), seconds.item(-1), values.item(0), values.item(-1), is_slowing=True)
+
+
+def _borne_out(bounds: Rise, live: Series) -> Rise | None:
+    """A rise of the upper bounds, if the last two readings, too few to judge alone, rose with it."""
+    span_seconds = bounds.to_seconds - bounds.from_seconds
+    seconds, values = live.only(live.seconds >= bounds.from_seconds).only(slice(-2, None))
+    if (
+        len(seconds) < 2
+        or np.ptp(seconds) < span_seconds / 8
+        or bounds.to_seconds - seconds[1] > span_seconds / 4
+    ):
+        return None
+    per_second = (values[1] - values[0]) / np.ptp(seconds)
+    if per_second < 0.7 * bounds.per_second:
+        return None
+    from_value = max(values[1] - min(per_second, bounds.per_second) * (seconds[1] - bounds.from_seconds), 0)
+    return bounds._replace(
+        to_seconds=float(seconds[1]), from_value=float(from_value), to_value=float(values[1])
+    )
+
+
 def heap_limits(scope: Scope, seconds: float, process_ids: Iterable[int] | None) -> str:
     """SQL for the fields of each process's Limits."""
     metrics = ["HeapFloor.max_bytes", "ProcessInfo.max_heap_bytes", "GenerationStat.capacity_bytes"]
@@ -147,7 +200,7 @@ def read_floors(scope: Scope, seconds: float, process_ids: list[int]) -> dict[in
     source = (
         f"(FROM {source} UNION ALL BY NAME FROM {census_totals(scope.rows([CENSUS], seconds, process_ids))})"
     )
-    loads = allocated(scope, seconds, process_ids)
+    totals = running_totals(scope, scope.rows([_ALLOCATED, _PAUSES], seconds, process_ids))
     limits = {
         row["process_id"]: Limits(row["max_bytes"], row["capacity_bytes"])
         for row in scope.select(f"FROM {heap_limits(scope, seconds, process_ids)}")
@@ -160,7 +213,8 @@ def read_floors(scope: Scope, seconds: float, process_ids: list[int]) -> dict[in
                 default=None,
             ),
             named.get("upper"),
-            loads.get(process_id),
+            totals.get(process_id, {}).get(_ALLOCATED),
+            totals.get(process_id, {}).get(_PAUSES),
             limits.get(process_id, Limits()),
         )
         for process_id, named in levels(scope, source).items()

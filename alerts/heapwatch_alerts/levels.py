@@ -1,6 +1,6 @@
 """Reads levels over time from the history, finely for the recent past and coarsely for the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -43,12 +43,11 @@ def means(rows: str, name: str) -> str:
         FROM {rows})"""
 
 
-def allocated(scope: Scope, seconds: float, process_ids: Iterable[int]) -> dict[int, Series]:
-    """The running total of each process's allocation, which stands for the work that it has done."""
-    rows = scope.rows(["AllocStat.allocated_bytes"], seconds, process_ids)
-    source = f"(SELECT *, '' AS name, sum AS value, last_time_ns AS time_ns FROM {rows})"
+def running_totals(scope: Scope, rows: str) -> dict[int, dict[str, Series]]:
+    """By process and metric."""
+    source = f"(SELECT *, metric AS name, sum AS value, last_time_ns AS time_ns FROM {rows})"
     return {
-        process_id: Series(named[""].seconds, np.cumsum(named[""].values))
+        process_id: {name: Series(each.seconds, np.cumsum(each.values)) for name, each in named.items()}
         for process_id, named in levels(scope, source, "sum").items()
     }
 

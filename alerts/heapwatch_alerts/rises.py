@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heapwatch_alerts import daily_cycle
-from heapwatch_alerts.series import DAY_SECONDS, Series, noise_of
+from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS, Series, noise_of
 
 # A rise must fill a quarter of the history, or else last this long.
 _LEAST_SPAN_SECONDS = 600
@@ -19,6 +19,8 @@ class Rise(NamedTuple):
     to_value: float
     # Whether the history is too short to tell it from the upswing of a day's load.
     may_be_daily: bool = False
+    # Whether it has grown ever more slowly, as a cache does that fills with what it missed.
+    is_slowing: bool = False
 
     @property
     def per_second(self) -> float:
@@ -42,6 +44,7 @@ def find_rise(series: Series, least_growth: float, least_share: float, load: Ser
     if load is not None and (adjusted := daily_cycle.at_present_load(series, load)):
         return _latest_rise(adjusted, least_growth, least_share)
     rise = _latest_rise(series, least_growth, least_share)
+    rise = rise and rise._replace(is_slowing=_is_slowing(series))
     if rise and not _may_be_daily(series, rise, load):
         return rise
     adjusted = daily_cycle.at_present_hour(series)
@@ -71,7 +74,7 @@ def _latest_rise(
 
 def _steady(series: Series) -> Rise | None:
     """A line through the series, if each quarter is clearly above the last and the end still climbs."""
-    if len(series.seconds) < 3 or np.diff(series.seconds).max() > 0.6 * series.span_seconds:
+    if len(series.seconds) < 3 or _may_hide_step(series):
         return None
     grid = np.linspace(series.seconds[0], series.seconds[-1], _GRID_POINTS)
     values = series.at(grid)
@@ -88,9 +91,30 @@ def _steady(series: Series) -> Rise | None:
     # The last fifth must show a fair part of its share of the growth, as far as the noise lets one tell.
     tenths = values[1:].reshape(10, -1).mean(axis=1)
     doubt = noise / np.sqrt(max(len(series.seconds) / 10, 1))
-    if tenths[-1] - tenths[-2] + doubt < 0.35 * growth / 10 or tenths[-1] - tenths[-3] < 0.4 * growth / 5:
+    last_tenth, last_fifth = tenths[-1] - tenths[[-2, -3]]
+    if last_tenth + doubt < 0.35 * growth / 10 or last_fifth + doubt / 2 < 0.4 * growth / 5:
         return None
     return Rise(float(grid[0]), float(grid[-1]), max(float(start), 0), float(start + growth))
+
+
+def _may_hide_step(series: Series) -> bool:
+    """Whether one gap is most of the series, and the level did not cross it at the pace of the rest."""
+    gaps, gains = np.diff(series.seconds), np.diff(series.values)
+    widest = int(gaps.argmax())
+    share = gaps[widest] / series.span_seconds
+    if share <= 0.6:
+        return False
+    is_in_line = abs(gains[widest] - share * gains.sum()) < 0.05 * gains.sum()
+    return not (is_in_line and share < 0.8 and len(gaps) >= 3)
+
+
+def _is_slowing(series: Series) -> bool:
+    """Whether the gains dwindled from quarter to quarter. Over hours, a falling load may explain that."""
+    bounds = np.linspace(series.seconds[0], series.seconds[-1], 5)
+    grids = np.linspace(bounds[:-1], bounds[1:], _GRID_POINTS // 4)
+    first, second, third, last = np.polyfit(np.linspace(0, 1, len(grids)), series.at(grids), 1)[0]
+    is_ever_less = first > second and third < 0.8 * second and last < 0.5 * second
+    return bool(is_ever_less and series.span_seconds < 2 * HOUR_SECONDS)
 
 
 def _may_be_daily(series: Series, rise: Rise, load: Series | None) -> bool:

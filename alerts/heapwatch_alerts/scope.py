@@ -99,7 +99,13 @@ class Scope:
         return f"(FROM {self.rows(metrics, seconds, only)} WHERE last_time_ns >= to_ns - {reach})"
 
     def stretches(
-        self, metrics: Sequence[str], seconds: float, totals: Mapping[str, str], *, shrink: bool = False
+        self,
+        metrics: Sequence[str],
+        seconds: float,
+        totals: Mapping[str, str],
+        *,
+        shrink: bool = False,
+        only: Iterable[int] | None = None,
     ) -> str:
         """SQL for `totals` over stretches of `seconds`, with `span_ns` and `end_ns`.
 
@@ -110,7 +116,7 @@ class Scope:
         if shrink:
             length = f"least({length}, greatest((to_ns - first_seen_ns) // 3, {_LEAST_STRETCH_NS}))"
         sums = ", ".join(f"coalesce(sum({value}), 0)::DOUBLE AS {name}" for name, value in totals.items())
-        keys, rows = "process_id, service, runtime, timed", self.rows(metrics, seconds)
+        keys, rows = "process_id, service, runtime, timed", self.rows(metrics, seconds, only)
         if self.is_live:
             # The oldest window may begin well before the stretch does.
             return f"""(

@@ -90,7 +90,7 @@ class HeapLeak(Rule):
     def _confirmed(self, scope: Scope, row: Row, floor: Floor, rise: Rise) -> Finding:
         trend = floor.trend(rise, row["to_ns"])
         left_ns = max(trend.full_at_ns - row["to_ns"], 0) if trend.full_at_ns and row["timed"] else None
-        severity, doubt = self._severity(scope, row, trend, left_ns, rise.may_be_daily)
+        severity, doubt = self._severity(scope, row, trend, left_ns, rise)
         summary = (
             f"The heap's floor rose from {size(trend.from_bytes)} to {size(trend.to_bytes)} in "
             f"{span(row, trend.to_ns - trend.from_ns)}"
@@ -107,17 +107,19 @@ class HeapLeak(Rule):
         return self.finding(row, severity, f"{summary}.{doubt}", evidence, advice, weight)
 
     def _severity(
-        self, scope: Scope, row: Row, trend: Trend, left_ns: int | None, may_be_daily: bool
+        self, scope: Scope, row: Row, trend: Trend, left_ns: int | None, rise: Rise
     ) -> tuple[Severity, str]:
         age_ns, span_ns = row["to_ns"] - row["first_seen_ns"], trend.to_ns - trend.from_ns
         is_pressing = left_ns is not None and left_ns <= span_ns
+        if rise.is_slowing and not is_pressing:
+            return "info", " The rise has slowed, as it does when a cache fills."
         if age_ns < nanoseconds(self.warm_up_seconds) and not is_pressing:
             # A finished run will tell no more, so there only a rise within a start-up's time is excused.
             is_starting = row["runtime"] != "ghc" and row["timed"] and span_ns < _START_UP_NS
             return "info" if scope.is_live or is_starting else "warning", " It may still be warming up."
         if left_ns is not None and left_ns <= nanoseconds(self.critical_seconds):
             return "critical", ""
-        if may_be_daily and row["timed"]:
+        if rise.may_be_daily and row["timed"]:
             return "info", " So far it may be a daily load cycle."
         return "info" if (left_ns or 0) > nanoseconds(self.warning_seconds) else "warning", ""
 

@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from heapwatch_alerts.floors import FLOORS, IS_LIVE, heap_limits
+from heapwatch_alerts.floors import FLOORS, IS_LIVE, OLD_SHARE, heap_limits
+from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Finding
 from heapwatch_alerts.rules.pauses import IS_REQUESTED, PAUSES
 from heapwatch_alerts.rules.rule import Rule, Run
 from heapwatch_alerts.scope import Scope, label, total
 from heapwatch_alerts.wording import percent, size
+from heapwatch_core.clock import SECOND_NS
 
-# Serial and Parallel give the old generation two thirds of the heap, unless told otherwise.
-_OLD_SHARE = 0.65
+_MAXIMUM = "HeapFloor.max_bytes"
+# A collector that goes through the old generation this often has run out of room a little below the share.
+_RESTLESS_NS = SECOND_NS
+_RESTLESS_ALLOWANCE = 0.05
 _ADVICE = {
     "jvm": "Raise -Xmx to about three times the live data, or find what holds it: jcmd PID "
     "GC.class_histogram.",
@@ -38,32 +42,42 @@ class HeapNearlyFull(Rule):
         return None
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
-        # A concurrent collector's single reading can be swollen by what was allocated meanwhile, so the last
-        # reading but one must agree. The very last of a run may have been fatal, and stands alone.
-        readings = f"""(
-            SELECT process_id, service, runtime, last_time_ns AS time_ns,
-                lead(last) OVER by_time IS NULL AS is_latest,
-                if(is_latest AND {not scope.is_live}, last, least(last, lag(last) OVER by_time)) AS live_bytes
-            FROM {scope.rows([FLOORS], self.window_seconds)} WHERE {IS_LIVE}
-            WINDOW by_time AS (PARTITION BY process_id ORDER BY last_time_ns)
-        )"""
+        least_share = min(self.warning_share, self.critical_share)
+        if not (suspects := self._suspects(scope, min(least_share, OLD_SHARE))):
+            return
         forced = f"{label('kind')} = 'full' AND NOT {IS_REQUESTED}"
         young = f"{label('kind')} = 'young'"
         counts = {
             name: f"coalesce({total(PAUSES, kind, 'count')}, {total('GcTotals.collections', kind)})"
             for name, kind in {"fulls": forced, "youngs": young}.items()
-        }
-        stretches = scope.stretches([PAUSES, "GcTotals.collections"], 60, counts, shrink=True)
+        } | {"sweeps": total(FLOORS, IS_LIVE, "count")}
+        metrics = [PAUSES, "GcTotals.collections", FLOORS]
+        efforts = f"""(
+            SELECT process_id, bool_or(fulls > 0) AS has_fulls,
+                bool_or(runtime = 'jvm' AND fulls >= 3 AND fulls > youngs) AS only_fulls,
+                bool_or(runtime = 'jvm' AND sweeps >= 10 AND sweeps >= span_ns / {_RESTLESS_NS})
+                    AS is_restless
+            FROM {scope.stretches(metrics, 60, counts, shrink=True, only=suspects)} GROUP BY process_id
+        )"""
+        # A concurrent collector's reading is swollen by what was allocated meanwhile, so the two before must
+        # agree. The last full collection of a run may have been fatal, and stands alone.
+        readings = f"""(
+            SELECT process_id, service, runtime, last_time_ns AS time_ns, only_fulls, is_restless,
+                lead(last) OVER by_time IS NULL AS is_latest,
+                CASE WHEN runtime = 'jvm' AND has_fulls IS NOT true
+                    THEN least(last, lag(last) OVER by_time, lag(last, 2) OVER by_time)
+                    WHEN is_latest AND {not scope.is_live} THEN last
+                    ELSE least(last, lag(last) OVER by_time) END AS live_bytes
+            FROM {scope.rows([FLOORS], self.window_seconds, suspects)} LEFT JOIN {efforts} USING (process_id)
+            WHERE {IS_LIVE} WINDOW by_time AS (PARTITION BY process_id ORDER BY last_time_ns)
+        )"""
         shares = f"""(
-            SELECT *, coalesce(max_bytes, capacity_bytes) AS limit_bytes, live_bytes / limit_bytes AS share,
-                runtime = 'jvm' AND process_id IN (
-                    SELECT process_id FROM {stretches} WHERE fulls >= 3 AND fulls > youngs
-                ) AS only_fulls
-            FROM {readings} JOIN {heap_limits(scope, self.window_seconds, None)} USING (process_id)
+            SELECT *, coalesce(max_bytes, capacity_bytes) AS limit_bytes, live_bytes / limit_bytes AS share
+            FROM {readings} JOIN {heap_limits(scope, self.window_seconds, suspects)} USING (process_id)
             WHERE is_latest OR {not scope.is_live}
         )"""
-        least_share = min(self.warning_share, self.critical_share)
-        condition = f"share >= {least_share} OR (only_fulls AND share >= {_OLD_SHARE})"
+        condition = f"""share >= {least_share} OR (only_fulls AND share >= {OLD_SHARE})
+            OR (is_restless AND share >= {least_share - _RESTLESS_ALLOWANCE})"""
         for row in scope.worst(shares, condition, "share"):
             summary = (
                 f"{size(row['live_bytes'])} stays live after collections, which is {percent(row['share'])} "
@@ -80,3 +94,12 @@ class HeapNearlyFull(Rule):
                 _ADVICE[row["runtime"]],
                 row["share"],
             )
+
+    def _suspects(self, scope: Scope, least_share: float) -> list[int]:
+        """A cheap first look, which passes over a process whose floors stay well below its stated maximum."""
+        rows = scope.select(
+            f"""SELECT process_id FROM {scope.rows([FLOORS, _MAXIMUM], self.window_seconds)}
+            GROUP BY process_id HAVING max({total(FLOORS, column="max")})
+                >= {least_share - _RESTLESS_ALLOWANCE} * coalesce(max({total(_MAXIMUM, column="max")}), 0)"""
+        )
+        return ids(rows)

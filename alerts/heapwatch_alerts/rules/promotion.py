@@ -23,6 +23,8 @@ _IS_SURVIVOR = f"{label('generation')} = 'survivor'"
 _HOTSPOT_MAX_AGE = 15
 # What lives this long belongs in the old generation.
 _LONG_LIFE_SECONDS = 25
+# What dies this soon does not, as long as the heap could hold it three times over.
+_SHORT_LIFE_SECONDS = 2
 
 
 def _mean(metric: str, condition: str = "true") -> str:
@@ -81,7 +83,7 @@ class PrematurePromotion(Rule):
                 yield self._finding(row, shares, bool(seen_dying))
 
     def _spaces(self, scope: Scope, process_ids: list[int]) -> dict[int, Row]:
-        metrics = [_USED, _CAPACITY, _AGES, FLOORS, "HeapFloor.max_bytes"]
+        metrics = [_USED, _CAPACITY, _AGES, _PROMOTED, FLOORS, "HeapFloor.max_bytes"]
         halfway = "last_time_ns < (first_ns + to_ns) / 2"
         rows = scope.select(
             f"""SELECT process_id, {_mean(_USED, _IS_SURVIVOR)} AS survivor_used_bytes,
@@ -92,8 +94,11 @@ class PrematurePromotion(Rule):
                 arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}')
                     - arg_min(last, last_time_ns) FILTER (metric = '{FLOORS}') AS growth_bytes,
                 arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}' AND {IS_LIVE})
-                    / max({total(FLOORS, halfway, "max")}) AS kept_share
-            FROM (SELECT *, min(last_time_ns) OVER (PARTITION BY process_id) AS first_ns
+                    / max({total(FLOORS, halfway, "max")}) AS kept_share,
+                sum({total(_PROMOTED, "sum / count >= usual / 5", "count")})
+                    / sum({total(_PROMOTED, column="count")}) AS promoting_share
+            FROM (SELECT *, min(last_time_ns) OVER (PARTITION BY process_id) AS first_ns,
+                    avg({total(_PROMOTED, column="sum / count")}) OVER (PARTITION BY process_id) AS usual
                 FROM {scope.closing_rows(metrics, self.window_seconds, process_ids)})
             GROUP BY process_id"""
         )
@@ -152,6 +157,8 @@ class PrematurePromotion(Rule):
         advice = f"Give these objects room to die young: {flags}"
         # Until something is seen to die, a modest stream may as well be a cache that fills.
         is_sure = seen_dying or share >= 3 * self.promoted_share
+        if (row.get("promoting_share") or 1) < 0.5:
+            is_sure, summary = False, f"{summary} It comes in bursts, as from a batch job."
         return self.finding(row, "warning" if is_sure else "info", summary, evidence, advice, share)
 
 
@@ -169,6 +176,8 @@ def _is_long_lived(row: Row, floor: Floor | None) -> bool:
     lately = live.only(live.seconds >= live.seconds[-1] - row["span_seconds"])
     held_bytes = np.median(lately.values) - max(loaded_bytes, 0)
     heap_bytes = floor.limits.max_bytes or floor.limits.capacity_bytes or 0
+    if held_bytes < min(heap_bytes / 3, rate * _SHORT_LIFE_SECONDS):
+        return False
     is_much = held_bytes >= min(heap_bytes / 8, rate * _LONG_LIFE_SECONDS)
     return bool(is_much and held_bytes >= 3 * row["promoted_bytes"] / row["collections"])
 

@@ -23,7 +23,7 @@ _WASTE = {
         "were garbage collected",
         "Nothing used the sparked values, or they were evaluated before their sparks ran. Use the result "
         "that the strategy returns, not the original or a copy, and stop "
-        " sparking below a size that is worth it.",
+        "sparking below a size that is worth it.",
     ),
     "fizzled": (
         "fizzled",
@@ -64,7 +64,7 @@ class SparkWaste(Rule):
             yield self.finding(
                 row,
                 "warning",
-                f"Only {percent(1 - wasted / sparks)} of {sparks:,} sparks ran in parallel: "
+                f"{sparks - wasted:,} of {sparks:,} sparks ran in parallel: "
                 f"{percent(row[outcome] / sparks)} {words}.",
                 {"outcome": outcome, "wasted_share": wasted / sparks}
                 | {name: row[name] for name in outcomes},
