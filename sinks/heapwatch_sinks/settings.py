@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, HttpUrl, SecretStr
 
-DEFAULT_MEMORY_MB = 2000
+from heapwatch_sinks.defaults import DEFAULT_MEMORY_MB
 
 
 class SinkSettings(BaseModel):

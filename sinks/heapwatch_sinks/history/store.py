@@ -9,11 +9,11 @@ from typing import Any
 
 from heapwatch_core import metrics
 from heapwatch_core.aggregates.rows import WindowParts
+from heapwatch_sinks.defaults import DEFAULT_MEMORY_MB
 from heapwatch_sinks.history import intake
 from heapwatch_sinks.history.database import Cursor, Database
 from heapwatch_sinks.history.database import HistoryInUseError as HistoryInUseError
 from heapwatch_sinks.history.intake import Progress
-from heapwatch_sinks.settings import DEFAULT_MEMORY_MB
 
 # Hears which windows of which services may have changed, as (service, start_ns). It must not block.
 Listener = Callable[[list[tuple[str, int]]], None]
