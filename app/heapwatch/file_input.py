@@ -3,12 +3,13 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
-from heapwatch_producers.reading.files import read_paths
+from heapwatch_producers.reading.files import Advance, Read, read_paths
 from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_schemas.envelope import Batch
 from heapwatch_schemas.events import Skipped
@@ -24,9 +25,13 @@ def _one_line(text: str) -> str:
 
 
 def batches_in(paths: Sequence[Path], *, show_progress: bool = False) -> Iterator[Batch]:
+    return batches_from(partial(read_paths, paths), show_progress=show_progress)
+
+
+def batches_from(read: Read, *, show_progress: bool) -> Iterator[Batch]:
     skips: Counter[str] = Counter()
     found_any = False
-    for batch in _with_progress(paths) if show_progress and sys.stderr.isatty() else _read(paths):
+    for batch in _with_progress(read) if show_progress and sys.stderr.isatty() else _read(read):
         found_any = True
         for event in batch.events:
             if type(event) is Skipped:
@@ -38,20 +43,18 @@ def batches_in(paths: Sequence[Path], *, show_progress: bool = False) -> Iterato
         note("no events: the format is known, but the input ends before its first complete record")
 
 
-def _read(
-    paths: Sequence[Path], progress: Callable[[int], None] = lambda size_bytes: None
-) -> Iterator[Batch]:
+def _read(read: Read, progress: Advance = lambda size_bytes: None) -> Iterator[Batch]:
     try:
-        yield from read_paths(paths, note, progress)
+        yield from read(note, progress)
     except UnreadableError as error:
         raise UnreadableError(_one_line(str(error))) from error
 
 
-def _with_progress(paths: Sequence[Path]) -> Iterator[Batch]:
+def _with_progress(read: Read) -> Iterator[Batch]:
     from rich.console import Console
     from rich.progress import FileSizeColumn, Progress, SpinnerColumn, TransferSpeedColumn
 
     columns = SpinnerColumn(), "Reading", FileSizeColumn(), TransferSpeedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("", total=None)
-        yield from _read(paths, lambda size_bytes: progress.advance(task, size_bytes))
+        yield from _read(read, lambda size_bytes: progress.advance(task, size_bytes))

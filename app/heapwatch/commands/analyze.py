@@ -1,3 +1,5 @@
+import atexit
+import gc
 import json
 import sys
 from pathlib import Path
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 
 # 1 is for input that cannot be read, and 2 for a wrong command line.
 _FINDINGS_STATUS = 3
+_OBJECTS_PER_COLLECTION = 200_000
 _INPUT = click.Path(path_type=Path, allow_dash=True, readable=False)
 
 
@@ -35,21 +38,26 @@ def command(
     rules: Path | None,
 ) -> None:
     """Report on finished logs, recordings and traces: files, folders or standard input (-)."""
-    from heapwatch.analysis import history_of
-    from heapwatch.file_input import batches_in, note
-    from heapwatch.reports.runs import runs_of, summaries_of
-    from heapwatch_alerts.model import rank
-    from heapwatch_alerts.review import review_runs
-    from heapwatch_alerts.rulebook import load_rulebook
+    from heapwatch.file_input import batches_from, note
+    from heapwatch.read_ahead import read_ahead
 
     html_is_output = html == Path("-")
     if html_is_output and as_json:
         raise click.UsageError("--json and --html - both want standard output")
     if html and not html_is_output:
         _refuse_to_overwrite(html)
-    rulebook = load_rulebook(rules)
-    baselines = summaries_of(history_of(batches_in(baseline, show_progress=True)).query) if baseline else []
-    query = history_of(batches_in(paths, show_progress=True)).query
+    _spare_the_garbage_collector()
+    with read_ahead(baseline) as read_baseline, read_ahead(paths) as read:
+        from heapwatch.analysis import history_of
+        from heapwatch.reports.runs import runs_of, summaries_of
+        from heapwatch_alerts.model import rank
+        from heapwatch_alerts.review import review_runs
+        from heapwatch_alerts.rulebook import load_rulebook
+
+        rulebook = load_rulebook(rules)
+        earlier = batches_from(read_baseline, show_progress=True)
+        baselines = summaries_of(history_of(earlier).query) if baseline else []
+        query = history_of(batches_from(read, show_progress=True)).query
     runs = runs_of(query, review_runs(query, rulebook), baselines)
     if baseline and (unpaired := sum(run.baseline is None for run in runs)):
         note(
@@ -69,6 +77,12 @@ def command(
         raise HeapwatchError("the input holds no events, so --fail-on has nothing to judge")
     if fail_on and any(run.worst_rank >= rank(fail_on) for run in runs):
         sys.exit(_FINDINGS_STATUS)
+
+
+def _spare_the_garbage_collector() -> None:
+    """Events hold no cycles, and searching them for some took a fifth of the time."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _refuse_to_overwrite(path: Path) -> None:

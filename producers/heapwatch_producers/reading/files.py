@@ -16,16 +16,25 @@ from heapwatch_producers.reading.unpacking import DAMAGED, DamagedError
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 
 Note = Callable[[str], None]
+Advance = Callable[[int], None]
+# `read_paths`, with its paths given.
+Read = Callable[[Note, Advance], Iterator[Batch]]
 
 # Files that agree this far are one file, given twice or copied at two times.
 _SAME_FILE_BYTES = 64 << 10
 
 
-def read_paths(paths: Sequence[Path], note: Note, progress: Callable[[int], None]) -> Iterator[Batch]:
+def read_paths(paths: Sequence[Path], note: Note, progress: Advance) -> Iterator[Batch]:
     """Raises UnreadableError for a path that holds no known format.
 
     `note` hears of what is passed over, and `progress` of each piece's size in bytes.
     """
+    for batches in unchecked_batches(paths, note, progress):
+        yield from all_within_limits(batches)
+
+
+def unchecked_batches(paths: Sequence[Path], note: Note, progress: Advance) -> Iterator[list[Batch]]:
+    """The first half of `read_paths`: each piece's batches, which may be beyond the limits."""
     with ExitStack() as open_files:
         listed = {path: list(inputs_of(path, open_files)) for path in paths}
         alone = {inputs[0].name for inputs in listed.values() if len(inputs) == 1}
@@ -54,7 +63,7 @@ class _Source:
     """One file, or a rotation's files in order."""
 
     def __init__(
-        self, chain: list[Input], beginnings: dict[int, bytes], note: Note, progress: Callable[[int], None]
+        self, chain: list[Input], beginnings: dict[int, bytes], note: Note, progress: Advance
     ) -> None:
         self._chain, self._beginnings, self._note, self._progress = chain, beginnings, note, progress
         folder, name = posixpath.split(chain[0].name)
@@ -62,15 +71,15 @@ class _Source:
         self._stream = Stream(self._describe, self._distinguish)
         self._beginning = b""
 
-    def read(self) -> Iterator[Batch]:
+    def read(self) -> Iterator[list[Batch]]:
         stream, is_damaged = self._stream, False
         for index, source in enumerate(self._chain):
             try:
                 if index:
-                    yield from all_within_limits(stream.rotate())
+                    yield stream.rotate()
                 is_damaged = yield from self._feed(source)
                 if source is self._chain[-1]:
-                    yield from all_within_limits(stream.finish())
+                    yield stream.finish()
             except (OSError, UnreadableError) as error:
                 raise UnreadableError(
                     f"{source.name}: {getattr(error, 'strerror', None) or error}"
@@ -81,13 +90,13 @@ class _Source:
         if stream.output.advice:
             self._note(f"{self._name}: {stream.output.advice}")
 
-    def _feed(self, source: Input) -> Generator[Batch, None, bool]:
+    def _feed(self, source: Input) -> Generator[list[Batch], None, bool]:
         """Says whether the file's compression is damaged."""
         self._beginning = b""
         try:
             for piece in source.pieces():
                 self._beginning = self._beginning or blake2b(piece[:_SAME_FILE_BYTES]).digest()
-                yield from all_within_limits(self._stream.feed(piece, source.written_ns))
+                yield self._stream.feed(piece, source.written_ns)
                 self._progress(len(piece))
         except DamagedError:
             if self._stream.format:
