@@ -1,6 +1,6 @@
 """Builds a seeded, generated history of a large fleet of G1 JVMs, laid out as upkeep would leave it.
 
-    python benchmarks/big_history.py DATA_DIR --processes 10000 --hours 24
+    python -m benchmarks.big_history DATA_DIR --processes 10000 --hours 24
 
 The history ends now. Every process is healthy, and makes 50 series from a collection every 2.5 s.
 """

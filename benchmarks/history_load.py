@@ -1,6 +1,6 @@
 """Stores a generated fleet's windows with upkeep running beside, then times the usual queries.
 
-    python benchmarks/history_load.py --processes 10000 --hours 24 --minutes 20
+    python -m benchmarks.history_load --processes 10000 --hours 24 --minutes 20
 
 The clock is simulated, so it runs as fast as it can. A tenth of the processes is replaced each minute.
 """
@@ -14,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 import click
-from big_history import PAUSE, WINDOW_NS, GeneratedFleet, build
+from benchmarks.big_history import PAUSE, WINDOW_NS, GeneratedFleet, build
 
 from heapwatch_core.aggregates.merge import merge_sql
 from heapwatch_core.clock import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS

@@ -5,6 +5,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 Result = dict[str, Any]
 
 RUNS = 3
@@ -27,6 +29,10 @@ def against_peer(name: str, ours: float, peer: float, target: float, *, more_is_
 
 def under_limit(name: str, ours: float, limit: float) -> Result:
     return {"name": name, "ours": ours, "peer": None, "ratio": None, "target": limit, "met": ours < limit}
+
+
+def cpu_seconds(*pids: int) -> float:
+    return sum(sum(psutil.Process(pid).cpu_times()[:4]) for pid in pids)
 
 
 def java_peer(name: str) -> str:

@@ -1,6 +1,7 @@
 """A fleet's envelopes, with the events of a real G1 log. Each process reads that log from a seeded place."""
 
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
@@ -10,9 +11,9 @@ import pyarrow as pa
 from benchmarks.measuring import BUILD
 from heapwatch_producers.reading.files import read_paths
 from heapwatch_schemas.catalog import message_schema
-from heapwatch_schemas.framing import single_object_header
 from heapwatch_streams.avro_arrow import AvroCodec
 from heapwatch_streams.tables import Integers, event_table
+from tests.support.envelopes import HEADER
 from tests.support.processes import REPOSITORY
 
 _PROCESSES_PER_SERVICE = 50
@@ -37,7 +38,7 @@ class Traffic:
     def __init__(self, processes: int, seed: int) -> None:
         self._chance = np.random.default_rng(seed)
         self._codec = AvroCodec(message_schema("Envelope"))
-        self._header = single_object_header(message_schema("Envelope"))
+        self.events_by_type: Counter[str] = Counter()
         self.ids = np.zeros(processes, np.int64)
         self._positions, self._places = np.zeros_like(self.ids), np.zeros_like(self.ids)
         self.replace(np.arange(processes))
@@ -56,7 +57,7 @@ class Traffic:
         times_ns = time_ns + np.arange(size) * spread_ns // size
         batch_type = self._codec.arrow_schema.field("batches").type.value_type
         columns = {
-            "process": self._processes(hosts).cast(batch_type.field("process").type),
+            "process": self.processes(hosts).cast(batch_type.field("process").type),
             "segment": pa.array(self.ids),
             "after": pa.array(self._positions),
             "through": pa.array(self._positions + events),
@@ -65,15 +66,16 @@ class Traffic:
             offsets, values = np.zeros(size + 1, np.int32), pa.array([], field.type.value_type)
             if field.name in pool:
                 offsets, values = self._events(*pool[field.name], events, times_ns, field.type.value_type)
+            self.events_by_type[field.name] += len(values)
             columns[field.name] = pa.ListArray.from_arrays(offsets, values, field.type)
         batches = pa.StructArray.from_arrays(list(columns.values()), fields=list(batch_type))
         host_offsets = np.searchsorted(hosts, np.arange(hosts[-1] + 2)).astype(np.int32)
         envelopes = pa.ListArray.from_arrays(host_offsets, batches, self._codec.arrow_schema.field(0).type)
         bodies = self._codec.encode(pa.RecordBatch.from_arrays([envelopes], schema=self._codec.arrow_schema))
         self._positions, self._places = self._positions + events, self._places + events
-        return enumerate(self._header + body for body in bodies)
+        return enumerate(HEADER + body for body in bodies)
 
-    def _processes(self, hosts: Integers) -> pa.StructArray:
+    def processes(self, hosts: Integers) -> pa.StructArray:
         size = len(hosts)
         services = np.arange(size) % max(size // _PROCESSES_PER_SERVICE, 1)
         pids = pa.array(self.ids % 30_000).cast(pa.string())

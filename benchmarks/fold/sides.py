@@ -9,12 +9,11 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import duckdb
-import psutil
 import pyarrow as pa
 from kafka import TopicPartition
 
 from benchmarks.fold.shapes import PARTITIONS
-from benchmarks.measuring import BUILD, PEERS, java_peer
+from benchmarks.measuring import BUILD, PEERS, cpu_seconds, java_peer
 from heapwatch_core import kafka
 from heapwatch_core.aggregates.merge import merge_sql
 from heapwatch_core.partition_log import fetches, offset_range
@@ -34,10 +33,6 @@ class Run(NamedTuple):
     wall_seconds: float
     # The count of the merged rows, and a hash of every figure in them.
     digest: tuple[int, int]
-
-
-def cpu_seconds(*pids: int) -> float:
-    return sum(sum(psutil.Process(pid).cpu_times()[:4]) for pid in pids)
 
 
 def _timed(stack: Stack, fleet: Fleet, pids: list[int], wait: Callable[[], object]) -> Run:
