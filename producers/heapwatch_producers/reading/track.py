@@ -17,6 +17,8 @@ Found = list[tuple[Origin, list[Event]]]
 UNDISTINCTIVE = (ProcessInfo, GcCpu, Skipped)
 # A file that has given nothing else by then is known by its content up to there.
 _MOST_UNDISTINCTIVE_EVENTS = 1000
+# Most files show their format this early, which saves searching a whole piece for the other formats.
+_LIKELY_CHARACTERS = 8192
 
 
 class SegmentId(NamedTuple):
@@ -53,12 +55,13 @@ class Reading:
         return [(origin, [dated(event, piece, offset) for event in events]) for origin, events in found]
 
     def _adopt(self, text: str) -> int:
-        start = len(text)
-        for known in known_formats():
-            if isinstance(known, TextFormat) and (match := known.signature.search(text, 0, start)):
-                start, self.format = text.rfind("\n", 0, match.start()) + 1, known
-        if self.format:
-            self.reader = self.format.reader(self.output)
+        for start in dict.fromkeys([text.find("\n", _LIKELY_CHARACTERS) + 1 or len(text), len(text)]):
+            for known in known_formats():
+                if isinstance(known, TextFormat) and (match := known.signature.search(text, 0, start)):
+                    start, self.format = text.rfind("\n", 0, match.start()) + 1, known
+            if self.format:
+                self.reader = self.format.reader(self.output)
+                break
         return start
 
 

@@ -11,7 +11,7 @@ from heapwatch_producers.ghc.eventlog.header import MAGIC, VARIABLE_SIZE
 _RUN_THREAD, _STOP_THREAD, _BLOCK_MARKER = 1, 2, 18
 _END_MARKER = b"\xff\xff"
 _TAG_BYTES, _PREFIX_BYTES = 2, 10
-_TIME = struct.Struct(">Q")
+_TIME = struct.Struct(">2xQ")
 _NEVER = 1 << 62
 
 # The runtime writes each capability's buffer, of this size, as one block.
@@ -94,28 +94,28 @@ class Records:
 
     def _read_records(self, data: bytes, at: int, offset: int) -> int:
         skip, layouts, length = self._skip, self._layouts, len(data)
-        while True:
-            if skipped := skip(data, at, self._tail - offset):
-                at = skipped.end()
-            if at + _TAG_BYTES > length:
-                return at
-            layout = layouts.get(data[at] << 8 | data[at + 1])
-            if layout is None:
+        last_tag_at = length - _TAG_BYTES
+        while at <= last_tag_at:
+            try:
+                size, unpack, call = layouts[data[at] * 256 + data[at + 1]]
+            except KeyError:
                 return self._stop(data, at, offset)
-            size, unpack, call = layout
+            if not call and (skipped := skip(data, at, self._tail - offset)) and skipped.end() > at:
+                at = skipped.end()
+                continue
             end = at + (size or _PREFIX_BYTES + 2 + int.from_bytes(data[at + 10 : at + 12]))
             if end > length:
                 return at
-            if call:
-                fields = unpack(data, at + _TAG_BYTES)
-                if size:
-                    call(offset + end, *fields)
-                else:
-                    call(offset + end, fields[0], data[at + _PREFIX_BYTES + 2 : end])
+            position = offset + end
+            if call and size:
+                call(position, *unpack(data, at))
+            elif call:
+                call(position, *unpack(data, at), data[at + _PREFIX_BYTES + 2 : end])
             at = end
-            if offset + end > self._tail:
+            if position > self._tail:
                 self._tail = _NEVER
-                self._listener.reach_tail(offset + end)
+                self._listener.reach_tail(position)
+        return at
 
     def _stop(self, data: bytes, at: int, offset: int) -> int:
         """What stands at `at` is no declared type of record."""
@@ -143,7 +143,7 @@ def _layout(payload_bytes: int, handler: Handler | None) -> _Layout:
     size_bytes = _PREFIX_BYTES + payload_bytes
     if handler is None or handler.fields is None or struct.calcsize(">" + handler.fields) > payload_bytes:
         return _Layout(size_bytes)
-    return _Layout(size_bytes, struct.Struct(">Q" + handler.fields).unpack_from, handler.call)
+    return _Layout(size_bytes, struct.Struct(">2xQ" + handler.fields).unpack_from, handler.call)
 
 
 def _skipper(record_bytes: Mapping[int, int]) -> re.Pattern[bytes]:

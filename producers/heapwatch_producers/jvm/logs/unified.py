@@ -24,6 +24,11 @@ SIGNATURE = re.compile(
 # Generational ZGC marks each line with its generation.
 _NUMBERED = r"GC\((?P<gc_id>\d{1,10})\) (?:(?P<mark>[YyO]): )? *+"
 _LONG = r"\d{1,18}"
+_AGE = re.compile(AGE, re.ASCII)
+_AGE_LINE = re.sub(r"\?P<\w+>", "?:", AGE)
+# Half of a detailed log's records are ages, so one match takes a whole table. Without the last choice,
+# Python before 3.11.5 ends it inside the line that failed.
+_AGE_TABLE = rf"{_AGE_LINE}(?:, ++\d++ total\n(?:\[[^\]\n]*+\])*+ ?GC\(\d{{1,10}}\) {_AGE_LINE}|(?!))*+"
 
 
 class UnifiedLog:
@@ -61,7 +66,7 @@ class UnifiedLog:
             ],
             _NUMBERED,
             [
-                (AGE, run.read_age),
+                (_AGE_TABLE, self._read_ages),
                 (THRESHOLD, self._read_threshold),
                 (rf"User=(?P<user>{DECIMAL})s Sys=(?P<system>{DECIMAL})s Real=(?P<real>{DECIMAL})s", run.cpu),
                 *self._pauses.numbered_rules(),
@@ -107,6 +112,11 @@ class UnifiedLog:
     def _read_heap_summary(self, record: Record) -> None:
         if is_from_jvm(record):
             self._out_of_memory.exiting(line_stamp(record, self._run.offset))
+
+    def _read_ages(self, record: Record) -> None:
+        ages = self._run.details.ages
+        for age, size in _AGE.findall(record[0]):
+            ages[int(age)] = int(size)
 
     def _read_threshold(self, record: Record) -> None:
         run = self._run
