@@ -43,7 +43,7 @@ class StartUp:
             (r"Version: (?P<version>\d[\w.+-]{0,80}) \((?:release|\w*debug)\)", self._read_version),
             (r"CPUs: \d+ total, (?P<processors>\d{1,6}) available", self._read_processors),
             (rf"Heap [Rr]egion [Ss]ize: (?P<region>{SIZE})", self._read_region_size),
-            (rf"Max Capacity: (?P<max_heap>{SIZE})", self._read_max_capacity),
+            (rf"Max Capacity: (?P<max_heap>{SIZE})(?=\(| *$)", self._read_max_capacity),
             (r"Maximum heap (?P<max_heap_bytes>\d{1,18}) *$", self._read_max_heap),
             (
                 rf"Initialize Shenandoah heap: \w+ initial, \w+ min, (?P<most>{SIZE}) max",
