@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from heapwatch_producers.live.system.cgroups import read_text
+
 # The runtime starts its ticker thread, and opens its files, before any of the program's own.
 _FIRST_THREADS = 16
 _FIRST_DESCRIPTORS = range(3, 35)
@@ -16,11 +18,12 @@ _LINKS_WITH_ONE_THREAD = 3
 
 
 def is_ghc(pid: int) -> bool:
-    tasks = Path(f"/proc/{pid}/task")
-    if tasks.stat().st_nlink <= _LINKS_WITH_ONE_THREAD:
+    """Asked of every process, again and again, so it builds no Path."""
+    tasks = f"/proc/{pid}/task"
+    if os.stat(tasks).st_nlink <= _LINKS_WITH_ONE_THREAD:  # noqa: PTH116
         return False
     threads = os.listdir(tasks)[1:_FIRST_THREADS]  # noqa: PTH208
-    return any((tasks / thread / "comm").read_bytes() == b"ghc_ticker\n" for thread in threads)
+    return any(read_text(f"{tasks}/{thread}/comm") == "ghc_ticker\n" for thread in threads)
 
 
 def runtime_flags(pid: int) -> list[str]:

@@ -299,3 +299,17 @@ def test_the_stored_checkpoint_of_format_1_is_resumed_from(tmp_path):
         )
     [pause] = Collecting(tmp_path / "state", log, host="host-1").collect().events("GcPause", 42)
     assert (pause.duration_ns, pause.time) == (3_500_000, 1_700_000_002 * SECOND_NS)
+
+
+@pytest.mark.parametrize("change", ["grows", "is renamed", "is truncated"])
+def test_an_idle_log_of_a_running_process_is_read_as_soon_as_it_changes(tmp_path, change):
+    run = G1Run(time.time())
+    log = write(tmp_path / "logs/gc.log", run.header() + run.pauses(3))
+    reading = Collecting(tmp_path / "state")
+    host = reading.collector.host
+    host.follow(log, host.local_process(os.getpid(), "jvm", "service"))
+    reading.collect().collect().collect()
+    if change == "is renamed":
+        log.rename(log.with_name("gc.log.0"))
+    write(log, run.pauses(2), mode="ab" if change == "grows" else "wb")
+    assert reading.collect().durations() == run.durations_ns

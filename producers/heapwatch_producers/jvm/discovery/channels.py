@@ -28,6 +28,8 @@ _HEARTBEAT_NS = 10 * SECOND_NS
 _WAIT_FOR_LOG_NS = SECOND_NS // 2
 _WAIT_FOR_JFR_NS = 4 * SECOND_NS
 _WAIT_FOR_BACKLOG_NS = 120 * SECOND_NS
+# Counters that only stand by for a log are read this often: well within the silence that lets them take over.
+_STANDING_BY_NS = 10 * SECOND_NS
 # A recording starts after the JVM does, and `jcmd` can start one or a log at any time.
 _SEARCH_EVERY_ROUND_NS = 10 * SECOND_NS
 _SEARCH_NS = 15 * SECOND_NS
@@ -51,16 +53,16 @@ class Jvm:
         self._logs: set[str] = set()
         self._held: dict[str, deque[tuple[int, Batch]]] = {JFR: deque(), COUNTERS: deque()}
         self._status = PolledChannel(process, "jvm status", now_ns - 1)
-        self._found_ns = self._next_search_ns = now_ns
+        self._found_ns = self._next_search_ns = self._counters_read_ns = now_ns
         self._beaten: tuple[int, str | None] | None = None
         self._running: set[tuple[str, str]] = set()
-        self._has_collected = False
+        self._has_collected = self._have_counters_waited = False
 
     def poll(self, now_ns: int, *, has_ended: bool = False) -> Iterator[Batch]:
         is_first = self._beaten is None
         if is_first:
             self._search(now_ns)
-        self._read_counters(now_ns)
+        self._read_counters(now_ns, at_once=is_first or has_ended)
         self._read_repository(now_ns, has_ended=has_ended)
         yield from self._release(now_ns, has_ended=has_ended)
         yield from self._heartbeat(now_ns, has_ended=has_ended)
@@ -98,7 +100,20 @@ class Jvm:
         self._ownership.heard(channel, time.time_ns())
         return self._ownership.sift(channel, batch)
 
-    def _read_counters(self, now_ns: int) -> None:
+    def _do_counters_stand_by(self) -> bool:
+        ownership = self._ownership
+        return ownership.owner(PAUSES) in self._logs and not (
+            self._repository or ownership.owns_any(COUNTERS)
+        )
+
+    def _read_counters(self, now_ns: int, *, at_once: bool) -> None:
+        unread_ns = abs(now_ns - self._counters_read_ns)
+        if not at_once and unread_ns < _STANDING_BY_NS and self._do_counters_stand_by():
+            self._have_counters_waited = True
+            return
+        # If the agent was held up, what the log told of long ago would look like collections that it missed.
+        is_stale = self._have_counters_waited and unread_ns > 2 * _STANDING_BY_NS
+        self._counters_read_ns, self._have_counters_waited = now_ns, False
         try:
             batches = self._counters.poll() if self._counters else []
         except (OSError, ValueError, UnreadableError) as error:
@@ -106,6 +121,7 @@ class Jvm:
             self._counters, batches = None, []
         if batches:
             self._has_collected = True
+        if batches and not is_stale:
             self._ownership.heard(COUNTERS, now_ns)
             self._held[COUNTERS] += ((now_ns, batch) for batch in batches)
 

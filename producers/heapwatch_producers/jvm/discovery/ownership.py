@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ FORMAT_VERSION = 1
 
 # An owner that has said nothing for this long before another channel saw something has stopped.
 SILENCE_NS = 30 * SECOND_NS
-_UNOWNED = (ProcessExit, ProcessInfo, Skipped, SourceStatus)
+_UNOWNED = {ProcessExit, ProcessInfo, Skipped, SourceStatus}
 _MAX_TERMS = 32
 
 _log = logging.getLogger(__name__)
@@ -46,12 +47,24 @@ class _Term(NamedTuple):
     after: _Mark
 
 
-def _subject(event: Event) -> str:
-    if isinstance(event, Stall):
+def _subject(event: Event) -> str | None:
+    """None for what any channel may report."""
+    if type(event) is Stall:
         return f"Stall {event.kind}"
-    if isinstance(event, GcTotals):
+    if type(event) is GcTotals:
         return PAUSES if event.stops_world else "GcCycle"
-    return type(event).__name__
+    return None if type(event) in _UNOWNED else type(event).__name__
+
+
+def _subject_and_mark(event: Event) -> tuple[str | None, int, int | None]:
+    return _subject(event), event.time or 0, getattr(event, "gc_id", None)
+
+
+def _owner_at(terms: list[_Term], mark: _Mark) -> str | None:
+    for term in reversed(terms):
+        if mark.is_after(term.after):
+            return term.channel
+    return None
 
 
 def _rank(channel: str) -> int:
@@ -76,12 +89,14 @@ class Ownership:
     def owner(self, subject: str) -> str | None:
         return self._terms[subject][-1].channel if subject in self._terms else None
 
+    def owns_any(self, channel: str) -> bool:
+        return any(terms[-1].channel == channel for terms in self._terms.values())
+
     def claim(self, channel: str, events: Iterable[Event]) -> None:
         """Gives `channel` the kinds among `events` that have no owner, ahead of its first batch."""
-        for event in events:
-            if not isinstance(event, _UNOWNED) and (subject := _subject(event)) not in self._terms:
-                self._passed[subject] = _Mark(0, None)
-                self._begin_term(subject, _Term(channel, _Mark(0, None)))
+        for subject in map(_subject, events):
+            if subject and subject not in self._terms:
+                self._begin_first_term(subject, channel)
 
     def heard(self, channel: str, now_ns: int) -> None:
         self._heard_ns[channel] = now_ns
@@ -92,9 +107,10 @@ class Ownership:
 
     def sift(self, channel: str, batch: Batch) -> Batch:
         """Keeps the events that `channel` owns. The stretch of a batch with none joins the next one's."""
-        events = [
-            event for event in batch.events if isinstance(event, _UNOWNED) or self._owns(channel, event)
-        ]
+        events: list[Event] = []
+        for (subject, time_ns, gc_id), alike in groupby(batch.events, _subject_and_mark):
+            if subject is None or self._owns(channel, subject, _Mark(time_ns, gc_id)):
+                events += alike
         after = self._unsent_after.pop(batch.segment, batch.after)
         if not events:
             if len(self._unsent_after) >= _MAX_TERMS:
@@ -102,10 +118,9 @@ class Ownership:
             self._unsent_after[batch.segment] = after
         return batch._replace(after=min(after, batch.after), events=events)
 
-    def _owns(self, channel: str, event: Event) -> bool:
-        subject, mark = _subject(event), _Mark(event.time or 0, getattr(event, "gc_id", None))
+    def _owns(self, channel: str, subject: str, mark: _Mark) -> bool:
         if subject not in self._terms:
-            self.claim(channel, [event])
+            self._begin_first_term(subject, channel)
         terms, passed = self._terms[subject], self._passed[subject]
         if (owner := terms[-1].channel) != channel and mark.is_after(passed):
             is_silent = mark.time_ns > self._heard_ns.get(owner, self._began_ns) + SILENCE_NS
@@ -115,13 +130,16 @@ class Ownership:
                 self._begin_term(
                     subject, _Term(channel, passed if owner == COUNTERS else passed.or_later(before))
                 )
-        term = next((term for term in reversed(terms) if mark.is_after(term.after)), None)
-        if term is None or term.channel != channel:
+        if _owner_at(terms, mark) != channel:
             return False
         if mark.time_ns > passed.time_ns or mark.is_after(passed):
             # Totals have no number, so after them only the time tells. The next single event has one again.
-            self._passed[subject] = passed._replace(gc_id=passed.gc_id or mark.gc_id).or_later(mark)
+            self._passed[subject] = _Mark(passed.time_ns, passed.gc_id or mark.gc_id).or_later(mark)
         return True
+
+    def _begin_first_term(self, subject: str, channel: str) -> None:
+        self._passed[subject] = _Mark(0, None)
+        self._begin_term(subject, _Term(channel, _Mark(0, None)))
 
     def _begin_term(self, subject: str, term: _Term) -> None:
         terms = self._terms.setdefault(subject, [])

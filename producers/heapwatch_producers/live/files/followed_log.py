@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from heapwatch_core.clock import SECOND_NS
@@ -18,6 +19,8 @@ from heapwatch_schemas.envelope import Batch
 # Older files of a rotation are looked at this often, for lines that were written after they were renamed.
 _RESCAN_NS = 10 * SECOND_NS
 _RETRY_NS = 10 * SECOND_NS
+# A running process's log that has not changed gets a whole look once in each such stretch of the clock.
+_IDLE_LOOK_NS = 5 * SECOND_NS
 # Holding a deleted file open keeps its disk space from the application.
 _MOST_DELETED_BYTES = 64 << 20
 _GONE_FILES_KEPT = 4
@@ -49,7 +52,7 @@ class FollowedLog:
         self._chains = [Chain(self._around, chain) for chain in (state["chains"] if state else [{}])]
         self._scanned_ns: int | None = None
         self._failure: str | None = None
-        self._failed_ns = 0
+        self._failed_ns = self._looked_ns = 0
         self._status: Status | None = None
         self._met_in: LogFile | None = None
         self.is_behind = True
@@ -85,7 +88,9 @@ class FollowedLog:
         """About one piece. `is_behind` then says whether there is more."""
         if self._failure and abs(now_ns - self._failed_ns) < _RETRY_NS:
             return
-        self.is_behind = False
+        if self._is_idle(now_ns):
+            return
+        self.is_behind, self._looked_ns = False, now_ns
         try:
             self._scan_if_due(now_ns)
             for chain in list(self._chains):
@@ -117,6 +122,16 @@ class FollowedLog:
 
     def _known(self) -> list[LogFile]:
         return [file for chain in reversed(self._chains) for file in chain.files]
+
+    def _is_idle(self, now_ns: int) -> bool:
+        if self.is_behind or now_ns // _IDLE_LOOK_NS != self._looked_ns // _IDLE_LOOK_NS:
+            return False
+        files = self._chains[0].files
+        if not (files and len(self._chains) == 1 and self.subject.is_claimed()):
+            return False
+        with suppress(OSError):
+            return files[-1].is_idle() and not self.files.is_due()
+        return False
 
     def _scan_if_due(self, now_ns: int) -> None:
         last = self._chains[0].files[-1:]

@@ -101,6 +101,11 @@ class LogFile:
                 self.name = self.seen = None
         return self.content is not None
 
+    def is_idle(self) -> bool:
+        """Whether it is as it was when a read last reached its end."""
+        stat = self.content and self.content.stat()
+        return stat is not None and signature(stat) == self._idle_at
+
     def read(self, size_bytes: int) -> bytes | None:
         """The bytes at the cursor. None says that the file has just turned out to be another."""
         if not self.content:

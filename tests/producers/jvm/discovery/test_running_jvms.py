@@ -8,6 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
+from heapwatch_producers.jvm.discovery import channels, ownership
 from heapwatch_producers.jvm.discovery.scan import Scanner
 from heapwatch_producers.live.collector import Collector
 from heapwatch_producers.live.settings import CollectorSettings
@@ -186,6 +187,29 @@ def test_channels_that_come_and_go_count_each_collection_once(processes, tmp_pat
     after = total(jvm.counters(), "invocations")
     agent.see_the_end(jvm)
     assert agent.collections() == after - before
+
+
+def test_counters_that_stand_by_repeat_nothing_and_take_over_from_a_silent_log(
+    processes, tmp_path, monkeypatch
+):
+    jvm = SteppedJvm(processes, 17, G1, "-Xlog:gc*,gc+age=trace:gc.log")
+    jvm.do("young", "young")
+    agent = Agent(tmp_path, jvm.pid)
+    agent.until(lambda: agent.collections() == 2)
+    jvm.do("young")
+    agent.until(lambda: agent.collections() == 3)
+
+    # The agent is held up for longer than a log may be silent, with that collection not yet polled.
+    monkeypatch.setattr(ownership, "SILENCE_NS", 15 * 10**8)
+    monkeypatch.setattr(channels, "_STANDING_BY_NS", 5 * 10**8)
+    for seconds in (1.6, 0.6):
+        time.sleep(seconds)
+        agent.round()
+    assert agent.collections() == 3
+
+    jvm.jcmd("VM.log", "disable")
+    agent.until(lambda: jvm.do("young") or agent.of("GcTotals"))
+    assert 3 < agent.collections() <= total(jvm.counters(), "invocations")
 
 
 def test_the_counters_take_over_when_a_recording_stops(processes, tmp_path):
