@@ -103,7 +103,7 @@ class LogFile:
 
     def is_idle(self) -> bool:
         """Whether it is as it was when a read last reached its end."""
-        stat = self.content and self.content.stat()
+        stat = self.content.stat() if self.content else None
         return stat is not None and signature(stat) == self._idle_at
 
     def read(self, size_bytes: int) -> bytes | None:
