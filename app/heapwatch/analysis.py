@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# Storing needs it. Loaded here, it takes its time while `analyze` is still reading.
+import pyarrow.acero  # noqa: F401
+
 from heapwatch_producers.reading.capping import capped
 from heapwatch_producers.reading.timeline import Timelines
 from heapwatch_schemas.envelope import Batch

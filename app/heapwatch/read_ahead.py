@@ -1,6 +1,5 @@
 """Reads files in a second process, while this one loads its libraries and then folds what has been read."""
 
-import marshal
 import os
 import pickle
 import signal
@@ -9,8 +8,10 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain, islice, repeat
+from operator import attrgetter
 from pathlib import Path
 from queue import Queue
 from typing import Any, NoReturn
@@ -36,8 +37,10 @@ def read_ahead(paths: Sequence[Path]) -> Iterator[Read]:
     try:
         yield partial(_received, ours)
     finally:
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
+        # Under a parent that ignores SIGCHLD, the kernel collects the reader by itself.
+        with suppress(ProcessLookupError, ChildProcessError):
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
         ours.close()
 
 
@@ -111,10 +114,11 @@ def _received(connection: socket.socket, note: Note, progress: Advance) -> Itera
 
 
 def _packed(batch: Batch) -> tuple[Any, ...]:
-    """Pickling the events themselves would take as long as reading them did."""
-    return batch[:-1], list(map(type, batch.events)), marshal.dumps(list(map(tuple, batch.events)))
+    """All the values in one list: pickling the events themselves would take as long as reading them did."""
+    return batch[:-1], list(map(type, batch.events)), list(chain.from_iterable(batch.events))
 
 
 def _unpacked(packed: tuple[Any, ...]) -> Batch:
     head, types, values = packed
-    return Batch._make([*head, list(map(tuple.__new__, types, marshal.loads(values)))])
+    each_events_values = map(islice, repeat(iter(values)), map(len, map(attrgetter("_fields"), types)))
+    return Batch._make([*head, list(map(tuple.__new__, types, each_events_values))])

@@ -31,8 +31,10 @@ class Cohorts:
         because it was promoted, not because it died, so it gets no zero row.
         """
         previous, self._previous = self._previous, sizes
+        # Most of a JVM's events are these, and their own constructor takes twice as long.
+        new = tuple.__new__
         rows = [
-            TenuringDistribution(position, time, clock, gc_id, age, size, previous.get(age - 1))
+            new(TenuringDistribution, (position, time, clock, gc_id, age, size, previous.get(age - 1)))
             for age, size in sizes.items()
         ]
         rows += [

@@ -52,6 +52,13 @@ class Collection:
     flushes_waited: int = 0
 
 
+class OpenCollections(dict[bytes, Collection]):
+    """By their numbers as stored. Any of a collection's records opens it."""
+
+    def __missing__(self, gc_id: bytes) -> Collection:
+        return self.setdefault(gc_id, Collection(integer(gc_id)))
+
+
 class Phase(NamedTuple):
     span: Span
     cause: str | None
@@ -63,17 +70,21 @@ class Context:
 
     def __init__(self, header: Header, constants: Constants) -> None:
         self.header = header
-        self._constants = constants
 
-    def name(self, pool: str, key: bytes) -> str:
-        return self._constants.get(pool, {}).get(integer(key), "") if key else ""
+        def name(pool: str, key: bytes) -> str:
+            return constants.get(pool, {}).get(integer(key), "") if key else ""
+
+        self.name = lru_cache(maxsize=256)(name)
 
     def span(self, start: bytes, duration: bytes = b"\0") -> Span:
         ticks = read_integer(duration, 0)[0]
-        span = Span(self.header.wall_ns(read_integer(start, 0)[0] + ticks), self.header.span_ns(ticks))
-        if not 0 <= span.end_ns < _LATEST_NS or span.duration_ns > MAX_VALUE:
+        end_ns, duration_ns = (
+            self.header.wall_ns(read_integer(start, 0)[0] + ticks),
+            self.header.span_ns(ticks),
+        )
+        if not 0 <= end_ns < _LATEST_NS or duration_ns > MAX_VALUE:
             raise ValueError("out of range")
-        return span
+        return Span(end_ns, duration_ns)
 
 
 @lru_cache(maxsize=256)
@@ -88,23 +99,18 @@ class Collections:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.open: dict[bytes, Collection] = {}
+        self.open = OpenCollections()
         self.phases: list[Phase] = []
         self.has_pause_records = False
 
-    def _of(self, gc_id: bytes) -> Collection:
-        if (collection := self.open.get(gc_id)) is None:
-            collection = self.open[gc_id] = Collection(integer(gc_id))
-        return collection
-
     def _pools(self, gc_id: bytes, when: bytes) -> dict[str, tuple[int, int | None]]:
-        collection = self._of(gc_id)
+        collection = self.open[gc_id]
         return collection.before if self.context.name("GCWhen", when) == "Before GC" else collection.after
 
     def whole(
         self, gc_id: bytes, start: bytes, ticks: bytes, name: bytes, cause: bytes, paused: bytes
     ) -> None:
-        collection, context = self._of(gc_id), self.context
+        collection, context = self.open[gc_id], self.context
         collection.paused_ns = context.span(start, paused).duration_ns
         collection.span = context.span(start, ticks)
         collection.collector = context.name("GCName", name)
@@ -112,7 +118,7 @@ class Collections:
         collection.flushes_waited = 0
 
     def pause(self, gc_id: bytes, start: bytes, ticks: bytes, stored_name: bytes) -> None:
-        collection, span = self._of(gc_id), self.context.span(start, ticks)
+        collection, span = self.open[gc_id], self.context.span(start, ticks)
         words, name = _pause_words(stored_name[: 2 * _MAX_NAME_BYTES])
         self.has_pause_records = True
         if name and name.kind == "phase":
@@ -122,13 +128,13 @@ class Collections:
             collection.pauses.append((span, name))
 
     def g1_type(self, gc_id: bytes, key: bytes) -> None:
-        self._of(gc_id).g1_type = self.context.name("G1YCType", key)
+        self.open[gc_id].g1_type = self.context.name("G1YCType", key)
 
     def threshold(self, gc_id: bytes, threshold: bytes) -> None:
-        self._of(gc_id).threshold = min(integer(threshold), OLDEST_AGE + 1)
+        self.open[gc_id].threshold = min(integer(threshold), OLDEST_AGE + 1)
 
     def age(self, gc_id: bytes, start: bytes, age: bytes, size: bytes) -> None:
-        collection = self._of(gc_id)
+        collection = self.open[gc_id]
         if collection.ages is None:
             collection.ages_ns, collection.ages = self.context.span(start).end_ns, {}
         if size != b"\0":
@@ -156,7 +162,7 @@ class Collections:
         pools["young"], pools["old"] = (eden + survivor, eden_room + survivor_room), (old, old_room)
 
     def evacuation(self, gc_id: bytes, copied: bytes) -> None:
-        self._of(gc_id).copied_bytes = integer(copied)
+        self.open[gc_id].copied_bytes = integer(copied)
 
     def failure(self, failure: str, gc_id: bytes) -> None:
-        self._of(gc_id).failure = failure
+        self.open[gc_id].failure = failure

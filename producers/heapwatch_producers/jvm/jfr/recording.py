@@ -6,7 +6,14 @@ from functools import partial
 
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
 from heapwatch_producers.jvm.jfr.chunk import Flush
-from heapwatch_producers.jvm.jfr.collections import Collection, Collections, Context, Phase, integer
+from heapwatch_producers.jvm.jfr.collections import (
+    Collection,
+    Collections,
+    Context,
+    OpenCollections,
+    Phase,
+    integer,
+)
 from heapwatch_producers.jvm.jfr.encoding import DAMAGE, Header
 from heapwatch_producers.jvm.jfr.outcomes import Outcomes
 from heapwatch_producers.jvm.naming import service_of_command
@@ -133,11 +140,11 @@ class Recording:
                 collection.flushes_waited += bool(end_ns)
                 still_open.append((key, collection))
         crowded_out = len(still_open) - _MAX_OPEN
-        self._collections.open = {
-            key: collection
+        self._collections.open = OpenCollections(
+            (key, collection)
             for index, (key, collection) in enumerate(still_open)
             if index >= crowded_out or collection.flushes_waited
-        }
+        )
         return ripe
 
     def _describe(self, position: int, time_ns: int) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from heapwatch_producers.jvm.jfr.encoding import DAMAGE, INTEGER_PATTERN, Buffer
@@ -117,12 +118,13 @@ def _matcher(layout: list[Column], wanted: list[str]) -> Fields:
         pattern += b"(%s)" % value if column.name in wanted else value
         captured += [column.name] * (column.name in wanted)
     match = re.compile(pattern + b"()", re.DOTALL).match
-    groups = [1 + (captured.index(name) if name in captured else len(captured)) for name in wanted]
-    are_several = len(groups) > 1
+    indexes = [captured.index(name) if name in captured else len(captured) for name in wanted]
+    # One index would give a value, and no tuple.
+    chosen = itemgetter(*indexes) if len(indexes) > 1 else itemgetter(slice(1))
 
     def fields(data: Buffer, start: int, end: int) -> Any:
         if found := match(data, start, end):
-            return found.group(*groups) if are_several else (found[1],)
+            return chosen(found.groups())
         raise ValueError("shorter than its type")
 
     return fields

@@ -54,6 +54,7 @@ def size_bytes(size: str) -> int:
     return round(float(size[:-1].replace(",", ".")) * _UNIT_BYTES[size[-1]])
 
 
+@lru_cache(maxsize=256)
 def seconds_ns(number: str) -> int:
     return round(float(number.replace(",", ".")) * SECOND_NS)
 
