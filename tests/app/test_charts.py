@@ -5,6 +5,7 @@ import pytest
 from heapwatch_schemas.events import (
     AllocStat,
     CarrierStat,
+    GenerationStat,
     HeapCensus,
     HeapFloor,
     MemoryStat,
@@ -35,6 +36,20 @@ def test_a_rising_floor_is_forecast_up_to_its_limit():
     forecast = heap["series"][-1]
     assert (forecast["name"], forecast["y"]) == ("Forecast", pytest.approx([900 * MIB, 1000 * MIB], rel=0.02))
     assert (forecast["x"][1] - at(0)[0]) / 1e9 == pytest.approx(900, abs=20)
+
+
+def test_resident_memory_stands_against_its_containers_limit():
+    chart = charts_of([MemoryStat(*at(second), second, 2 * second, MIB) for second in (10, 20)])["resident"]
+    assert values(chart) == {"Process": [10, 20], "Its container": [20, 40]}
+    assert chart["limits"] == {"Container limit": MIB}
+
+
+@pytest.mark.parametrize(("other", "drawn"), [("old", ["old"]), ("metaspace", ["heap", "metaspace"])])
+def test_the_whole_heap_is_drawn_only_where_its_generations_are_not(other, drawn):
+    stats = [
+        GenerationStat(*at(second), second, name, MIB) for second in (10, 20) for name in ("heap", other)
+    ]
+    assert list(values(charts_of(stats)["generations"])) == drawn
 
 
 def test_an_upper_bound_is_not_called_a_floor():

@@ -88,6 +88,14 @@ def test_an_alerts_own_link_shows_it(demo, tab):
     assert alert["rule"] in tab.open(alert["url"]).locator(".finding").first.inner_text()
 
 
+def test_a_comparisons_finding_leads_from_the_process_to_its_service(demo, tab):
+    alerts = demo.get("/api/v1/alerts", service="checkout")["alerts"]
+    [regression] = [alert for alert in alerts if alert["rule"] == "ReleaseRegression"]
+    page = tab.open(f"{demo.url}/?view=process&process={regression['findings'][0]['process']}")
+    page.get_by_role("link", name="Compare it with the others").first.click()
+    assert "the one before" in tab.settled().inner_text("main")
+
+
 def test_the_keyboard_reaches_a_service_and_the_url_keeps_the_state(demo, tab):
     page = tab.open(demo.url)
     page.get_by_label("Time range").select_option("now-15m")

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import subprocess
 
 import pytest
@@ -46,6 +47,17 @@ def test_the_answer_is_the_same_with_the_server_running(processes, tmp_path):
 def test_a_table_shows_escapes_and_markup_as_text(tmp_path):
     shown = heapwatch("query", TOTALS, "--data-dir", stored(tmp_path / "data", *RUNS), FORCE_COLOR=1).stdout
     assert r"[bold]';--\x1b[31m\n</script>" in shown
+
+
+def test_csv_on_a_terminal_shows_escapes_as_text(tmp_path):
+    command = [*HEAPWATCH, "query", TOTALS, "--format", "csv", "--data-dir", stored(tmp_path / "data", *RUNS)]
+    screen, terminal = os.openpty()
+    subprocess.run(command, stdout=terminal, check=True, env=clean_environment())
+    shown = os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert rb"--\x1b[31m" in shown
+    assert b"\x1b" not in shown
 
 
 def test_csv_defuses_text_and_leaves_numbers(ask):

@@ -107,6 +107,9 @@ def allocation_charts(timeline: Timeline, *, is_biased: bool) -> Iterator[Chart]
     )
     if generations.keys() <= {"heap"} and timeline.cells(FLOOR):
         return
+    if "old" in generations:
+        # The whole heap is reported only by collections that name no generation, so it would seem level.
+        generations.pop("heap", None)
     yield Chart(
         id="generations",
         title="Generations and pools",

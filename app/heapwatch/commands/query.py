@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from heapwatch import flags
+from heapwatch.printable import printable
 from heapwatch_core.errors import HeapwatchError, UnavailableError
 
 if TYPE_CHECKING:
@@ -40,6 +41,10 @@ def command(sql: str, result_format: Any, timeout: float, **given: Any) -> None:
     table = _asked(settings, sql, timeout) if given["listen"] else _answered(settings, sql, timeout)
     if result_format == "table":
         _print(table)
+    elif sys.stdout.isatty():
+        # A file of CSV keeps a name's escape codes, which a terminal would obey.
+        for line in encoded(table, result_format).decode().splitlines():
+            click.echo(printable(line))
     else:
         sys.stdout.buffer.write(encoded(table, result_format))
 

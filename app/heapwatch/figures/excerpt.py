@@ -34,7 +34,9 @@ def excerpt(
         query(f"CREATE TEMP TABLE excerpt AS FROM {rows.sql}", **rows.parameters)
         if not metrics:
             facts = process_rows(Span(), processes).metrics(*_FACTS).where(f"NOT ({span.windows_sql})")
-            query(f"INSERT INTO excerpt FROM {facts.sql}", **facts.parameters)
+            # Each side apart, so that DuckDB passes over the span by its zone maps.
+            for side in (f"start_ns < {span.from_ns:d}", f"start_ns >= {span.to_ns:d}"):
+                query(f"INSERT INTO excerpt FROM {facts.where(side).sql}", **facts.parameters)
         query(f"""
             CREATE TEMP TABLE processes AS FROM {Selection("processes").among_ids("id", processes).sql};
             ALTER TABLE excerpt RENAME TO windows;

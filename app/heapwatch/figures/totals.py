@@ -68,7 +68,8 @@ def pauses_of(merged: Row) -> Pauses:
 
 def merged_pauses(query: Query, rows: Selection, key: str, metric: str = PAUSES) -> dict[Any, Pauses]:
     rows = rows.metrics(metric)
-    return {row[key]: pauses_of(row) for row in query(merge_sql(rows.sql, [key]), **rows.parameters)}
+    merged = f"SELECT {key}, count, sum, min, max, buckets, bucket_counts FROM ({merge_sql(rows.sql, [key])})"
+    return {row[key]: pauses_of(row) for row in query(merged, **rows.parameters)}
 
 
 def floor_basis(latest_ns: dict[str, int], first_ns: int) -> Basis:

@@ -17,13 +17,13 @@ export function processFacts(process) {
   return joined([runtime, process.collector, process.version && `version ${process.version}`, process.host && `on ${process.host}`, ending], " · ");
 }
 
-/** `extras` gives what goes beside a finding's rule; `afterFindings` stands under them all. */
-export function processBody(detail, findings, { extras = () => null, afterFindings, onRange }) {
+/** `extras` gives what goes beside a finding's rule, and `links` what goes under it; `afterFindings` stands under them all. */
+export function processBody(detail, findings, { extras = () => null, links = () => null, afterFindings, onRange }) {
   const { process, charts, causes, sources, losses, floor_growth_bytes_per_second: growth } = detail;
   const { count, p50_ns: median } = process.pauses;
   return [
     caveatNotes(process),
-    findings.map((finding) => findingCard(finding, extras(finding), evidenceLinks(finding, charts, process.id))),
+    findings.map((finding) => findingCard(finding, extras(finding), [evidenceLinks(finding, charts, process.id), links(finding)])),
     afterFindings,
     measureTiles(process, {
       pause_p99_ns: `Median ${amount(median, "ns")}`,

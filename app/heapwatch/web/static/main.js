@@ -56,7 +56,8 @@ async function show() {
     showChoices(overview);
     showNotices(overview);
     await paint(view, overview.now_ns, isNew);
-    if (view.later && (await view.later) && own === turn) await paint(view, overview.now_ns, false);
+    // Asked for only now, so that it does not slow the charts.
+    if (own === turn && (await view.later?.()) && own === turn) await paint(view, overview.now_ns, false);
   } catch (error) {
     if (own !== turn) return;
     showFailure(error, isNew);

@@ -6,6 +6,9 @@ import { h } from "./dom.js";
 import { roughly } from "./format.js";
 import { ask, current, linkTo, range, zoomTo } from "./route.js";
 
+// Their evidence is in the service's view.
+const COMPARISONS = ["ReleaseRegression", "FleetOutlier"];
+
 // Kept through a refresh, so that its findings do not blink.
 let review = {};
 
@@ -24,13 +27,14 @@ export async function processView(overviewSoon) {
   const subject = JSON.stringify([id, range()]);
   if (review.subject !== subject) review = { subject };
   const asked = review;
-  const reviewing = findings.length ? null : ask(`processes/${process.id}/review`, range());
-  const reviewed = reviewing?.then(
-    (answer) => Object.assign(asked, answer, { failure: null }),
-    (error) => Object.assign(asked, { failure: error.message }),
-  );
+  const span = range();
+  const reviewed = () =>
+    ask(`processes/${process.id}/review`, span).then(
+      (answer) => Object.assign(asked, answer, { failure: null }),
+      (error) => Object.assign(asked, { failure: error.message }),
+    );
   return {
-    later: reviewed,
+    later: findings.length ? null : reviewed,
     title: processName(process),
     content: () => [
       h(
@@ -43,6 +47,7 @@ export async function processView(overviewSoon) {
       h("p.subtitle", processFacts(process), ` · last heard ${roughly(nowNs - process.last_seen_ns)} ago`),
       processBody(detail, findings.length ? findings : (asked.findings ?? []), {
         extras: (finding) => (finding.alert ? alertAge(finding.alert, nowNs) : h("span.muted", "found in this range; no alert names it now")),
+        links: (finding) => COMPARISONS.includes(finding.rule) && h("a", { href: linkTo({ view: "service", service: process.service }) }, "Compare it with the others →"),
         afterFindings: [
           !findings.length && detail.charts.length > 0 && verdict(asked),
           !detail.charts.length && nothingHere(process.last_seen_ns),
