@@ -8,7 +8,7 @@ import pytest
 from heapwatch_alerts.replay import moments, replay
 from heapwatch_alerts.review import review_runs
 from heapwatch_alerts.rulebook import Rulebook
-from heapwatch_core.clock import MINUTE_NS
+from heapwatch_core.clock import DAY_NS, MINUTE_NS
 from tests.support.jdks import jdk_tool
 from tests.support.processes import REPOSITORY
 from tests.workloads.jvm.record_service import COLLECTORS
@@ -32,6 +32,14 @@ EXPECTED = {
     "longpause": ({"GcPauseLong", "GcOverheadHigh"}, set()),
     "stall": ({"AllocationFailure"}, CROWDING),
     "evacuation": ({"AllocationFailure"}, CROWDING),
+    "lateleak": ({"HeapLeak"}, set()),
+    "sparseleak": ({"HeapLeak"}, set()),
+    "slowleak": ({"HeapLeak"}, set()),
+    "fatal": ({"HeapLeak", "HeapNearlyFull"}, CROWDING | {"GcPauseLong", "OutOfMemory"}),
+    "crowded": ({"HeapNearlyFull"}, CROWDING),
+    "inflight": ({"PrematurePromotion"}, set()),
+    # On a busy host, its pauses really took a fifth of 13 s.
+    "bursts": ({"GcOverheadHigh"}, set()),
 }
 
 
@@ -47,7 +55,26 @@ def expected(path):
 @recordings("*.xz")
 def test_each_fault_is_named_and_a_healthy_run_raises_nothing(path, raised):
     needed, allowed = expected(path)
-    assert needed <= raised(path).keys() <= needed | allowed
+    found = raised(path)
+    assert needed <= found.keys() <= needed | allowed
+    # Reports show these as durations, so none may be a date.
+    evidence = [item for finding in found.values() for item in finding.evidence.items()]
+    assert [key for key, value in evidence if key.endswith("_ns") and (value or 0) > DAY_NS] == []
+
+
+@pytest.mark.parametrize(
+    ("run", "rule", "doubt"),
+    [
+        ("onefull-parallel", "HeapLeak", "one reading"),
+        ("memo-zgc", "HeapLeak", "has slowed"),
+        ("bursts-parallel", "PrematurePromotion", "in bursts"),
+    ],
+)
+def test_what_may_be_a_cache_or_a_batch_is_noted(run, rule, doubt, read):
+    [review] = review_runs(read(RECORDINGS / f"{run}.log.xz").query).values()
+    [finding] = [finding for finding in review.findings if finding.rule == rule]
+    assert finding.severity == "info"
+    assert doubt in finding.summary
 
 
 @recordings("long-*leak-*[0-9lc].log.xz")

@@ -1,17 +1,12 @@
-"""A real Alertmanager and Kafka, and a webhook receiver on loopback."""
+"""A real Alertmanager, and a webhook receiver on loopback."""
 
-import io
 import json
-import subprocess
 import threading
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import avro.io
-import avro.schema
-import httpx
 import pytest
 
 from heapwatch_alerts.model import Alert, Finding
@@ -20,9 +15,8 @@ from heapwatch_alerts.notifiers.changes import Changes
 from heapwatch_alerts.notifiers.webhook import Webhook
 from heapwatch_core.clock import MINUTE_NS, SECOND_NS
 from heapwatch_core.errors import HeapwatchError, UnavailableError
-from heapwatch_schemas.catalog import message_schema
-from tests.support.jdks import jdk_tool
-from tests.support.processes import REPOSITORY, eventually, free_port, heapwatch, need
+from tests.support.alertmanager import Peer
+from tests.support.processes import eventually, heapwatch
 
 SERVICE = 'a "shop"\n<!here> é'
 
@@ -48,30 +42,6 @@ def firing(severity="warning"):
 
 def resolved(alert):
     return replace(alert, state="resolved", resolved_ns=time.time_ns())
-
-
-class Peer:
-    def __init__(self, processes):
-        self.processes, self.port = processes, free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-
-    def start(self):
-        config = self.processes.folder / "alertmanager.yml"
-        config.write_text("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
-        flags = {
-            "config.file": config,
-            "storage.path": self.processes.folder / f"alertmanager-{self.port}",
-            "web.listen-address": f"127.0.0.1:{self.port}",
-            "cluster.listen-address": "",
-        }
-        program = need("prometheus-alertmanager", "Alertmanager")
-        command = [program, *(f"--{name}={value}" for name, value in flags.items())]
-        self.process = self.processes.start(command, stderr=subprocess.DEVNULL)
-        eventually(self.alerts)
-        return self
-
-    def alerts(self):
-        return httpx.get(self.url + "/api/v2/alerts", trust_env=False).json()
 
 
 def test_alertmanager_hears_of_firing_worsening_and_the_end(processes):
@@ -184,45 +154,3 @@ def test_up_keeps_an_alert_through_a_restart_and_follows_its_rules_file(processe
     assert (after["id"], after["state"], after["since_ns"]) == (before["id"], "firing", before["since_ns"])
     rules.write_text("[rules.GcPauseLong]\nenabled = false")
     eventually(lambda: receiver.states() == [("GcPauseLong", "firing"), ("GcPauseLong", "resolved")])
-
-
-def test_a_real_pause_reaches_every_alertmanager_and_the_topic_through_kafka(fleet, tmp_path):
-    peers, rules = [Peer(fleet.processes).start() for _ in range(2)], tmp_path / "rules.toml"
-    rules.write_text("[rules.GcPauseLong]\nwarning_seconds = 0.02")
-    fleet.role("worker")
-    urls = ",".join(peer.url for peer in peers)
-    server = fleet.role("server", HEAPWATCH_ALERTMANAGER=urls, HEAPWATCH_RULES=rules)
-    agent = fleet.role("agent", "--watch", tmp_path / "gc.log")
-    eventually(lambda: [role.get("/healthz") for role in (server, agent)])
-    java = [
-        jdk_tool(17),
-        "-XX:+UseSerialGC",
-        "-Xmx512m",
-        f"-Xlog:gc*:file={tmp_path}/gc.log:time,uptime,tags",
-    ]
-    source = REPOSITORY / "tests/workloads/jvm/Service.java"
-    fleet.processes.start([*java, source, "seconds=100", "nodes=5", "explicit=2"])
-
-    def names(peer):
-        return [alert["labels"]["alertname"] for alert in peer.alerts()]
-
-    for peer in peers:
-        eventually(lambda peer=peer: "GcPauseLong" in names(peer))
-    rules.write_text("[rules.GcPauseLong]\nwarning_seconds = 50\ncritical_seconds = 50")
-    for peer in peers:
-        eventually(lambda peer=peer: "GcPauseLong" not in names(peer))
-
-    reader = avro.io.DatumReader(avro.schema.parse(json.dumps(message_schema("Alert"))))
-
-    def published():
-        records = [
-            reader.read(avro.io.BinaryDecoder(io.BytesIO(each.value[10:])))
-            for each in fleet.records("alerts")
-        ]
-        pauses = [record for record in records if record["rule"] == "GcPauseLong"]
-        assert [record["state"] for record in pauses[-1:]] == ["resolved"]
-        return pauses
-
-    first = eventually(published)[0]
-    assert first["state"] == "firing"
-    assert first["findings"][0]["evidence"]["duration_ns"] >= 20_000_000

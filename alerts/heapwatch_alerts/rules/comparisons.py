@@ -10,7 +10,7 @@ from heapwatch_alerts.floors import FLOORS, IS_LIVE
 from heapwatch_alerts.model import Finding
 from heapwatch_alerts.rules.pauses import PAUSES, STOPS_WORLD
 from heapwatch_alerts.rules.rule import MEBIBYTE, NO_CLOCK, Rule, Run
-from heapwatch_alerts.scope import Row, Scope, among, nanoseconds, total
+from heapwatch_alerts.scope import Row, Scope, nanoseconds, total
 from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS
 from heapwatch_alerts.wording import duration, percent, size
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
@@ -117,6 +117,34 @@ class FleetOutlier(Rule):
                 )
 
 
+class _Span(NamedTuple):
+    part: str
+    process_id: int
+    first_ns: int
+    last_ns: int
+
+
+class _Release(NamedTuple):
+    """The processes of a service's newest version and of the one before, and an age that both reached."""
+
+    new: list[Row]
+    old: list[Row]
+    age_ns: int
+
+    def spans(self) -> Iterator[_Span]:
+        for part, processes in {"after": self.new, "before": self.old}.items():
+            for row in processes:
+                start_ns = row["first_seen_ns"]
+                end_ns = min(start_ns + self.age_ns, row["to_ns"])
+                if end_ns - start_ns >= 0.8 * self.age_ns:
+                    # The first third of that age is warm-up.
+                    yield _Span(part, row["process_id"], start_ns + self.age_ns // 3, end_ns)
+        # Traffic may have changed since the old version was that young, so its latest hours must agree.
+        for row in self.old:
+            start_ns = max(row["to_ns"] - self.age_ns, row["first_seen_ns"])
+            yield _Span("lately", row["process_id"], start_ns, row["to_ns"])
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReleaseRegression(Rule):
     every_seconds = 60
@@ -156,28 +184,24 @@ class ReleaseRegression(Rule):
         services: dict[str, list[Row]] = defaultdict(list)
         for row in processes:
             services[row["service"]].append(row)
-        for rows in services.values():
-            new, old = [row for row in rows if row["is_new"]], [row for row in rows if not row["is_new"]]
-            yield from self._compare(scope, new, old)
+        releases = [release for release in map(self._release, services.values()) if release]
+        measured: dict[tuple[str, str], list[Row]] = defaultdict(list)
+        for row in self._over(scope, [span for release in releases for span in release.spans()]):
+            measured[row["service"], row["part"]].append(row)
+        for release in releases:
+            parts = (measured[release.new[0]["service"], part] for part in ("after", "before", "lately"))
+            yield from self._compare(release, *parts)
 
-    def _compare(self, scope: Scope, new: list[Row], old: list[Row]) -> Iterator[Finding]:
+    def _release(self, processes: list[Row]) -> _Release | None:
+        new, old = ([row for row in processes if row["is_new"] == is_new] for is_new in (True, False))
         oldest_ns = (max(row["to_ns"] - row["first_seen_ns"] for row in rows) for rows in (new, old))
         age_ns = min(*oldest_ns, nanoseconds(self.compared_seconds))
-        if age_ns < 10 * SECOND_NS:
-            return
-        # The first third of that age is warm-up.
-        after, before = (
-            self._over(scope, {row["process_id"]: _of_age(row, age_ns // 3, age_ns) for row in rows})
-            for rows in (new, old)
-        )
-        # Traffic may have changed since the old version was that young, so its latest hours must agree.
-        lately = self._over(
-            scope,
-            {
-                row["process_id"]: (max(row["to_ns"] - age_ns, row["first_seen_ns"]), row["to_ns"])
-                for row in old
-            },
-        )
+        return _Release(new, old, age_ns) if age_ns >= 10 * SECOND_NS else None
+
+    def _compare(
+        self, release: _Release, after: list[Row], before: list[Row], lately: list[Row]
+    ) -> Iterator[Finding]:
+        new, old, age_ns = release
         for name, measure in _MEASURES.items():
             values, usual = [row[name] for row in after if row[name] is not None], _values(before, name)
             if not values or not usual:
@@ -197,28 +221,24 @@ class ReleaseRegression(Rule):
                 )
                 return
 
-    def _over(self, scope: Scope, spans: dict[int, tuple[int, int]]) -> list[Row]:
-        """The measures of each process over its own span."""
-        spans = {process_id: (first, last) for process_id, (first, last) in spans.items() if last > first}
-        if not spans:
+    def _over(self, scope: Scope, spans: list[_Span]) -> list[Row]:
+        """The measures of each span, in one query for the whole fleet."""
+        if not (spans := [span for span in spans if span.last_ns > span.first_ns]):
             return []
-        listed = ", ".join(f"({process_id}, {first}, {last})" for process_id, (first, last) in spans.items())
+        columns = ", ".join(
+            f"unnest({list(column)}) AS {name}"
+            for name, column in zip(_Span._fields, zip(*spans, strict=True), strict=True)
+        )
         return scope.query(
-            f"""SELECT process_id, {_measures(self.least_samples)} FROM (
-                SELECT windows.*, runtime, last_ns - first_ns AS span_ns
-                FROM windows JOIN (VALUES {listed}) spans(process_id, first_ns, last_ns) USING (process_id)
+            f"""SELECT process_id, service, part, {_measures(self.least_samples)} FROM (
+                SELECT windows.* REPLACE (processes.service AS service), part, runtime,
+                    last_ns - first_ns AS span_ns
+                FROM windows JOIN (SELECT {columns}) spans USING (process_id)
                 JOIN processes ON id = process_id
-                WHERE metric IN {tuple(_METRICS)} AND NOT future AND {among("process_id", spans)}
-                    AND last_time_ns > {min(first for first, _ in spans.values())}
-                    AND last_time_ns <= {max(last for _, last in spans.values())}
+                WHERE metric IN {tuple(_METRICS)} AND NOT future
+                    AND last_time_ns > {min(span.first_ns for span in spans)}
+                    AND last_time_ns <= {max(span.last_ns for span in spans)}
                     AND last_time_ns > first_ns AND last_time_ns <= last_ns
-            ) GROUP BY process_id
+            ) GROUP BY process_id, service, part
             HAVING max(width_ns) <= any_value(span_ns) / 3"""
         )
-
-
-def _of_age(process: Row, from_ns: int, to_ns: int) -> tuple[int, int]:
-    """That span of a process's life; an empty one if it has not lived most of it."""
-    start_ns = process["first_seen_ns"]
-    end_ns = min(start_ns + to_ns, process["to_ns"])
-    return start_ns + from_ns, end_ns if end_ns - start_ns >= 0.8 * to_ns else 0

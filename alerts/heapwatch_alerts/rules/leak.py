@@ -12,7 +12,7 @@ from heapwatch_alerts.rules.rule import Rule, Run
 from heapwatch_alerts.scope import Row, Scope, label, nanoseconds, total
 from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS
 from heapwatch_alerts.wording import duration, percent, size, span
-from heapwatch_core.clock import MINUTE_NS, SECOND_NS
+from heapwatch_core.clock import HOUR_NS, MINUTE_NS, SECOND_NS
 
 _START_UP_NS = 5 * SECOND_NS
 _ADVICE = {
@@ -76,14 +76,23 @@ class HeapLeak(Rule):
             UNION ALL SELECT process_id, first_seen_ns, to_ns, time_ns, value, value
             FROM {census_totals(scope.rows([CENSUS], self.window_seconds))}
         )"""
+        # Means over spans that widen with age, or the noise of the latest readings would set records.
+        width_ns = f"""least({history_ns} / 16 + 1, {HOUR_NS},
+            2 ** floor(log2(greatest((to_ns - time_ns) / 2, {5 * MINUTE_NS}))))"""
+        spans = f"""(
+            SELECT process_id, (to_ns - time_ns) / {history_ns} < 0.5 AS is_recent, avg(value) AS value,
+                min(low) AS low, min(to_ns - time_ns) AS least_age_ns, max(to_ns - time_ns) AS age_ns,
+                count(*) AS readings
+            FROM {readings} WHERE (to_ns - time_ns) / {history_ns} < 0.9
+            GROUP BY process_id, is_recent, {width_ns}, floor((to_ns - time_ns) / {width_ns})
+        )"""
         return scope.select(
             f"""FROM judged SEMI JOIN (
-                SELECT process_id FROM (SELECT *, (to_ns - time_ns) / {history_ns} AS age FROM {readings})
-                WHERE age < 0.9 GROUP BY process_id
-                HAVING max(value) FILTER (age < 0.5) > 1.02 * coalesce(max(value) FILTER (age >= 0.5), 0)
+                SELECT process_id FROM {spans} GROUP BY process_id
+                HAVING max(value) FILTER (is_recent) > 1.025 * coalesce(max(value) FILTER (NOT is_recent), 0)
                     AND max(value) - min(low) >= greatest(
                         {self.least_growth_bytes}, {self.least_growth_share} * min(low)) / 2
-                    AND min(to_ns - time_ns) < greatest({10 * MINUTE_NS}, 2 * max(to_ns - time_ns) / count(*))
+                    AND min(least_age_ns) < greatest({10 * MINUTE_NS}, 2 * max(age_ns) / sum(readings))
             ) USING (process_id)"""
         )
 
@@ -149,24 +158,30 @@ class HeapLeak(Rule):
         return bands[0] | {"growth_bytes": min(bands[0]["growth_bytes"], most_bytes)} if bands else None
 
     def _unconfirmed(self, scope: Scope, row: Row, floor: Floor) -> Iterator[Finding]:
-        """A run that filled much of its heap, and ended before any collection looked at what it had kept."""
+        """A run that filled much of its heap, and ended before two collections looked at what it kept."""
         limit = floor.limits.max_bytes or floor.limits.capacity_bytes
         upper = floor.upper
         if upper is None or not limit:
             return
-        if floor.live and floor.live.seconds[-1] > upper.seconds[0] + upper.span_seconds / 5:
-            return
+        looks = floor.live and floor.live.only(floor.live.seconds > upper.seconds[0] + upper.span_seconds / 5)
+        live_bytes = None
+        if looks and len(looks.seconds):
+            if len(looks.seconds) > 1 or looks.seconds[0] < upper.seconds[-1] - 0.4 * upper.span_seconds:
+                return
+            upper, live_bytes = upper.only(upper.seconds < looks.seconds[0]), looks.values[0]
         rise = find_rise(upper, max(self.least_growth_bytes, limit / 5), self.least_growth_share, None)
-        if rise is None:
+        if rise is None or (live_bytes is not None and live_bytes < (rise.from_value + rise.to_value) / 2):
             return
         trend = floor.trend(rise, row["to_ns"])
         survival = self._old_age_survival(scope, row)
-        is_kept = survival is not None and survival >= 0.995
-        verdict = (
-            f"Of what survived three collections, {percent(survival or 0)} survived each further one."
-            if is_kept
-            else "No collection has examined the old generation since, so this may be garbage."
-        )
+        is_kept = live_bytes is None and survival is not None and survival >= 0.995
+        verdict = "No collection has examined the old generation since, so this may be garbage."
+        if live_bytes is not None:
+            verdict = f"{size(live_bytes)} was then found live, but one reading cannot tell it from a cache."
+        elif is_kept:
+            verdict = (
+                f"Of what survived three collections, {percent(survival or 0)} survived each further one."
+            )
         yield self.finding(
             row,
             "warning" if is_kept else "info",

@@ -13,7 +13,7 @@ from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, among, label, nanoseconds, total
 from heapwatch_alerts.series import HOUR_SECONDS, Series
 from heapwatch_alerts.wording import duration, percent, size
-from heapwatch_core.clock import DAY_NS, MINUTE_NS
+from heapwatch_core.clock import DAY_NS, MINUTE_NS, SECOND_NS
 
 _USED, _RESIDENT, _LIMIT = (f"MemoryStat.{name}_bytes" for name in ("cgroup", "resident", "cgroup_limit"))
 _HEAP_PEAKS = ["GcPause.heap_before_bytes", "GcCycle.heap_before_bytes", FLOORS]
@@ -57,7 +57,7 @@ class MemoryLimitNear(Rule):
             FROM {scope.rows([_USED, _RESIDENT, _LIMIT], 120)} GROUP BY process_id, service
             HAVING used_bytes / nullif(limit_bytes, 0) >= {min(self.rising_share, self.warning_share)}"""
         )
-        if not suspects:
+        if not (suspects := suspects and self._full_or_growing(scope, suspects)):
             return
         rows = scope.rows([_USED, _RESIDENT], self.window_seconds, ids(suspects))
         memory = levels(scope, means(rows, "metric"))
@@ -67,6 +67,27 @@ class MemoryLimitNear(Rule):
         for row in suspects:
             process_id = row["process_id"]
             yield from self._judge(row, memory[process_id], heaps.get(process_id), max_heaps.get(process_id))
+
+    def _full_or_growing(self, scope: Scope, suspects: list[Row]) -> list[Row]:
+        """Most containers are well filled and level, and a line through their last hour says so cheaply."""
+        rows = scope.closing_rows([_USED, _RESIDENT], min(self.window_seconds, HOUR_SECONDS), ids(suspects))
+        points = f"sum / count, (last_time_ns - to_ns) / {SECOND_NS}"
+        rates = {
+            row["process_id"]: row["rate"]
+            for row in scope.select(
+                f"""SELECT process_id, max(rate) AS rate FROM (
+                    SELECT process_id, regr_slope({points}) AS rate FROM {rows} GROUP BY process_id, metric
+                    HAVING regr_r2({points}) >= 0.1 AND isfinite(rate)
+                ) GROUP BY process_id"""
+            )
+        }
+        return [
+            row
+            for row in suspects
+            if row["used_bytes"] >= self.warning_share * row["limit_bytes"]
+            or 5 * rates.get(row["process_id"], 0) * self.warning_seconds
+            >= row["limit_bytes"] - row["used_bytes"]
+        ]
 
     def _judge(
         self, row: Row, memory: dict[str, Series], heap: Series | None, max_heap_bytes: int | None

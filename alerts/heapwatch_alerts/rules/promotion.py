@@ -73,23 +73,42 @@ class PrematurePromotion(Rule):
         )
         if not suspects:
             return
-        spaces, survival = self._spaces(scope, ids(suspects)), self._survival(scope, ids(suspects))
-        floors = read_floors(scope, LOOKBACK_SECONDS, ids(suspects))
-        for row in suspects:
-            row |= spaces.get(row["process_id"], {})
+        spaces = self._spaces(scope, ids(suspects))
+        overflowing = [row | spaces.get(row["process_id"], {}) for row in suspects]
+        if not (overflowing := list(filter(self._overflows, overflowing))):
+            return
+        fates, survival = self._fates(scope, ids(overflowing)), self._survival(scope, ids(overflowing))
+        floors = read_floors(scope, LOOKBACK_SECONDS, ids(overflowing))
+        for row in overflowing:
+            row |= fates.get(row["process_id"], {})
             floor, shares = floors.get(row["process_id"]), survival.get(row["process_id"], {})
-            if self._is_premature(row) and not _is_long_lived(row, floor):
+            if not (_stays_live(row) or _is_long_lived(row, floor)):
                 seen_dying = (floor and floor.live) or min(shares.values(), default=1) <= 0.7
-                yield self._finding(row, shares, bool(seen_dying))
+                # Until something is seen to die, it may as well be a cache that fills. A finished run will
+                # tell no more, so there a large stream is enough.
+                is_large = row["promoted_bytes"] >= 3 * self.promoted_share * row["allocated_bytes"]
+                yield self._finding(row, shares, bool(seen_dying or (is_large and not scope.is_live)))
 
     def _spaces(self, scope: Scope, process_ids: list[int]) -> dict[int, Row]:
-        metrics = [_USED, _CAPACITY, _AGES, _PROMOTED, FLOORS, "HeapFloor.max_bytes"]
-        halfway = "last_time_ns < (first_ns + to_ns) / 2"
+        # Sums by series come first, so that each series' labels are parsed once.
         rows = scope.select(
             f"""SELECT process_id, {_mean(_USED, _IS_SURVIVOR)} AS survivor_used_bytes,
                 {_mean(_CAPACITY, _IS_SURVIVOR)} AS survivor_bytes,
-                {_mean(_AGES, f"{label('age')} = '1'")} AS first_age_bytes,
-                min({total(FLOORS, IS_LIVE, "min")}) AS live_bytes,
+                {_mean(_AGES, f"{label('age')} = '1'")} AS first_age_bytes
+            FROM {self._by_series(scope, [_USED, _CAPACITY, _AGES], process_ids)} GROUP BY process_id"""
+        )
+        return {row["process_id"]: row for row in rows}
+
+    def _by_series(self, scope: Scope, metrics: list[str], process_ids: list[int]) -> str:
+        return f"""(SELECT process_id, metric, labels, sum(sum) AS sum, sum(count) AS count
+            FROM {scope.closing_rows(metrics, self.window_seconds, process_ids)} GROUP BY ALL)"""
+
+    def _fates(self, scope: Scope, process_ids: list[int]) -> dict[int, Row]:
+        """How evenly the promoted data came, and how much of it stayed."""
+        metrics = [_PROMOTED, FLOORS, "HeapFloor.max_bytes"]
+        halfway = "last_time_ns < (first_ns + to_ns) / 2"
+        rows = scope.select(
+            f"""SELECT process_id, min({total(FLOORS, IS_LIVE, "min")}) AS live_bytes,
                 max({total("HeapFloor.max_bytes", column="max")}) AS max_heap_bytes,
                 arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}')
                     - arg_min(last, last_time_ns) FILTER (metric = '{FLOORS}') AS growth_bytes,
@@ -109,7 +128,7 @@ class PrematurePromotion(Rule):
         rows = scope.select(
             f"""SELECT process_id, {label("age")}::INTEGER AS age,
                 sum({total(_AGES)}) / sum({total(_EARLIER_AGES)}) AS share
-            FROM {scope.closing_rows([_AGES, _EARLIER_AGES], self.window_seconds, process_ids)}
+            FROM {self._by_series(scope, [_AGES, _EARLIER_AGES], process_ids)}
             WHERE {label("paired")} = 'true'
             GROUP BY ALL HAVING sum({total(_EARLIER_AGES)}) > 0 ORDER BY ALL"""
         )
@@ -118,7 +137,7 @@ class PrematurePromotion(Rule):
             survival.setdefault(row["process_id"], {})[row["age"]] = row["share"]
         return survival
 
-    def _is_premature(self, row: Row) -> bool:
+    def _overflows(self, row: Row) -> bool:
         is_collapsed = row["threshold"] is not None and row["threshold"] <= self.collapsed_threshold
         used_bytes, room_bytes = row.get("survivor_used_bytes"), row.get("survivor_bytes")
         # G1's survivor space is always full, so this is a sign only where there is no age table.
@@ -128,12 +147,10 @@ class PrematurePromotion(Rule):
         if row["promoted_bytes"] is None:
             # What the age table held at a threshold of one is the least that was promoted.
             row["promoted_bytes"] = (row.get("first_age_bytes") or 0) * row["collections"]
-        # What stays live would be promoted at any age: that is a leak or a cache, and no fault of the sizes.
-        stays_live = (row.get("kept_share") or 0) >= 0.95 and row["growth_bytes"] >= row["promoted_bytes"] / 2
         is_much = row["promoted_bytes"] >= self.promoted_share * row["allocated_bytes"]
-        return bool((is_collapsed or overflows) and is_much and not stays_live)
+        return bool((is_collapsed or overflows) and is_much)
 
-    def _finding(self, row: Row, survival: dict[int, float], seen_dying: bool) -> Finding:
+    def _finding(self, row: Row, survival: dict[int, float], is_sure: bool) -> Finding:
         share = min(row["promoted_bytes"] / row["allocated_bytes"], 1)
         each_bytes = row["promoted_bytes"] / row["collections"]
         summary = f"{percent(share)} of what is allocated is promoted, {size(each_bytes)} a young collection"
@@ -155,11 +172,14 @@ class PrematurePromotion(Rule):
         }
         evidence |= {f"age_{age}_survival_share": each for age, each in survival.items()}
         advice = f"Give these objects room to die young: {flags}"
-        # Until something is seen to die, a modest stream may as well be a cache that fills.
-        is_sure = seen_dying or share >= 3 * self.promoted_share
         if (row.get("promoting_share") or 1) < 0.5:
             is_sure, summary = False, f"{summary} It comes in bursts, as from a batch job."
         return self.finding(row, "warning" if is_sure else "info", summary, evidence, advice, share)
+
+
+def _stays_live(row: Row) -> bool:
+    """What stays live would be promoted at any age: that is a leak or a cache, and no fault of the sizes."""
+    return bool((row.get("kept_share") or 0) >= 0.95 and row["growth_bytes"] >= row["promoted_bytes"] / 2)
 
 
 def _is_long_lived(row: Row, floor: Floor | None) -> bool:
@@ -186,7 +206,7 @@ def _flags(row: Row, promoted_bytes: float) -> str:
     """A survivor space that holds the data in flight, and an eden that gives it twice as long to die."""
     surviving_bytes = promoted_bytes + (row.get("first_age_bytes") or row.get("survivor_used_bytes") or 0)
     # An overflow hides how much is in flight. It is at least what survives, and at most all that is live.
-    in_flight_bytes = min(max(row.get("live_bytes") or 0, 2 * surviving_bytes), 4 * surviving_bytes)
+    in_flight_bytes = min(max(row.get("live_bytes") or 0, 2 * surviving_bytes), 6 * surviving_bytes)
     survivor_mib = math.ceil(in_flight_bytes / MEBIBYTE) + 1
     eden_mib = row["allocated_bytes"] / row["collections"] / MEBIBYTE
     ratio = max(math.ceil(2 * eden_mib / survivor_mib), 2)

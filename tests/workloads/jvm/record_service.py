@@ -1,4 +1,6 @@
-"""Records Service.java's GC logs. Usage: record_service.py FOLDER [--jfr] [--at-once N] [NAME_PATTERN...]
+"""Records the GC logs of Service.java and Habits.java.
+
+    record_service.py FOLDER [--jfr] [--at-once N] [NAME_PATTERN...]
 
 JDK17_HOME and JDK25_HOME name the two JDKs. Each run gives NAME.log.xz, with every GC tag and the age
 table, and NAME.plain.log.xz, which is what a bare -Xlog:gc wrote of the same run.
@@ -20,11 +22,13 @@ COLLECTORS = {
     "zgc": (17, "-XX:+UseZGC"),
     "g1_25": (25, "-XX:+UseG1GC"),
     "zgc_25": (25, "-XX:+UseZGC"),
+    "parallel_25": (25, "-XX:+UseParallelGC"),
+    "shenandoah": (17, "-XX:+UseShenandoahGC"),
 }
-EVERY = " ".join(COLLECTORS)
+EVERY = "g1 parallel serial zgc g1_25 zgc_25"
 GENERATIONAL = "g1 parallel serial"
 
-# Name: collectors, JVM flags, Service's arguments.
+# Name: collectors, JVM flags, and the arguments of Service (NAME=NUMBER) or of Habits.
 WORKLOADS = {
     "long-leak": (EVERY, "-Xmx192m", "seconds=1800 garbage=5 base=20 cache=10 cache_rate=0.3 leak=0.045"),
     "long-sawtooth": (EVERY, "-Xmx192m", "seconds=1800 garbage=5 base=50 cache=20 cache_rate=0.4 wave=700"),
@@ -45,6 +49,15 @@ WORKLOADS = {
     "longpause": ("serial", "-Xmx2g", "seconds=6 garbage=10 nodes=60 explicit=4"),
     "stall": ("zgc zgc_25", "-Xmx128m", "seconds=12 garbage=900 base=30 nodes=3"),
     "evacuation": ("g1 g1_25", "-Xmx128m -Xmn64m", "seconds=20 base=45 request=60 request_seconds=0.8"),
+    "lateleak": ("zgc_25", "-Xmx128m", "lateleak 50 30 20 2.5"),
+    "sparseleak": ("zgc_25", "-Xmx256m", "leak 25 0 0 8"),
+    "slowleak": ("zgc", "-Xmx128m", "leak 60 30 10 0.5"),
+    "onefull": ("parallel", "-Xmx128m", "leak 900 3 10 0.07"),
+    "fatal": ("parallel_25 shenandoah zgc_25", "-Xmx128m", "leak 20 20 0 10"),
+    "memo": ("zgc zgc_25", "-Xmx128m", "memo 40 30 50 5"),
+    "bursts": ("parallel", "-Xmx128m", "bursts 40 30 50"),
+    "crowded": ("g1", "-Xmx128m", "ring 20 10 95 20"),
+    "inflight": ("g1", "-Xmx128m", "ring 20 20 20 30"),
 }
 
 
@@ -61,7 +74,7 @@ def record(name: str, collector: str, classes: str, folder: Path, jfr: bool) -> 
         f"-Xlog:gc:file={run}.plain.log::filecount=0",
         # A flight recording holds the environment and the host's name, so none is committed.
         *([f"-XX:StartFlightRecording=filename={run}.jfr"] if jfr else []),
-        *("-cp", classes, "Service", *arguments.split()),
+        *("-cp", classes, "Service" if "=" in arguments else "Habits", *arguments.split()),
     ]
     subprocess.run(command, cwd=folder, capture_output=True, check=False)
     for log in (folder / f"{run}.log", folder / f"{run}.plain.log"):
@@ -79,7 +92,8 @@ def main() -> None:
     given.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as classes, ThreadPoolExecutor(given.at_once) as pool:
         javac = Path(os.environ["JDK17_HOME"], "bin", "javac")
-        subprocess.run([javac, "-d", classes, Path(__file__).with_name("Service.java")], check=True)
+        sources = [Path(__file__).with_name(name) for name in ("Service.java", "Habits.java")]
+        subprocess.run([javac, "-d", classes, *sources], check=True)
         runs = [
             pool.submit(record, name, collector, classes, given.folder, given.jfr)
             for name, (collectors, _, _) in WORKLOADS.items()
