@@ -4,6 +4,7 @@
 
 A load is timed in Chromium from the start of navigation until all that is in sight is drawn, charts included.
 The browser has been to the page before, so its scripts are cached. The first visit is timed apart.
+The rules and the upkeep run meanwhile, but no new windows arrive. The history takes 7 GB of disk.
 """
 
 import json
@@ -15,9 +16,11 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.big_history import GeneratedFleet, build
+from benchmarks.big_history import WINDOW_NS, GeneratedFleet, build
 from benchmarks.measuring import BUILD, RUNS, Result, under_limit
 from heapwatch_sinks.history.store import History
+from heapwatch_sinks.history.upkeep import Upkeep
+from heapwatch_sinks.settings import SinkSettings
 from tests.support.browser import Tab, chromium
 from tests.support.processes import Processes, eventually
 
@@ -29,8 +32,17 @@ def run(processes: int = 10_000) -> list[Result]:
     BUILD.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=BUILD) as scratch:
         with closing(History(Path(scratch) / "history.duckdb")) as history:
-            build(history, GeneratedFleet(processes), 24, time.time_ns())
+            _fill(history, GeneratedFleet(processes))
         return measure(Path(scratch))
+
+
+def _fill(history: History, fleet: GeneratedFleet) -> None:
+    """Building takes minutes. Left behind by those, the server would spend the runs on catching up."""
+    built_ns = time.time_ns()
+    build(history, fleet, 24, built_ns)
+    for start_ns in range(built_ns // WINDOW_NS * WINDOW_NS, time.time_ns() - WINDOW_NS, WINDOW_NS):
+        history.store(fleet.window(start_ns))
+    Upkeep(history, SinkSettings()).run(time.time_ns())
 
 
 def measure(data_dir: Path) -> list[Result]:
