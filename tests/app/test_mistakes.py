@@ -74,6 +74,14 @@ def test_a_server_that_is_down():
     assert "heapwatch up" in line
 
 
+@pytest.mark.parametrize("service", ["Kafka", "Redis"])
+def test_a_worker_names_the_service_that_is_down(fleet, service):
+    address = f"127.0.0.1:{free_port()}"
+    worker = fleet.role("worker", **{f"HEAPWATCH_{service.upper()}": address})
+    eventually(lambda: any(service in line and address in line for line in worker.log().splitlines()), 60)
+    assert "Traceback" not in worker.log()
+
+
 @pytest.mark.parametrize("listen", ["https://one:1", "one:1/path", "one:http", "one..two:1", "one:70000"])
 def test_an_address_of_another_form(listen):
     with pytest.raises(HeapwatchError, match="HOST:PORT"):

@@ -128,6 +128,10 @@ def test_what_is_not_a_plain_select_is_refused_in_one_line(ask, tmp_path, sql):
     assert len(ask("FROM processes").json()) == 2
 
 
+def test_a_vast_request_is_refused(ask):
+    assert ask("SELECT 1 --" + "x" * 5_000_000).status_code == 413
+
+
 def test_a_long_query_is_stopped(ask):
     answer = ask(
         "SELECT sum(hash(a.range + b.range)) FROM range(10000000) a, range(10000000) b", timeout_seconds=0.2

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.datastructures import MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -23,6 +24,8 @@ from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.tasks import Supervisor
 from heapwatch_sinks.history.store import History
 
+# Room for the largest rules file, as JSON.
+_MOST_BODY_BYTES = 4 << 20
 _HEADERS = {
     "content-security-policy": content_policy("'self'", "'self'", "'self'") + "; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
@@ -69,6 +72,7 @@ def web_application(
         application.include_router(router, prefix="/api/v1")
     application.mount("/static", StaticFiles(directory=STATIC_FOLDER))
     application.mount("/plotly", StaticFiles(directory=plotly_script().parent))
+    application.add_middleware(RequestBodyLimitMiddleware, max_body_size=_MOST_BODY_BYTES)
     return _with_headers(GZipMiddleware(application, minimum_size=4096, compresslevel=1))
 
 
