@@ -1,6 +1,8 @@
 """Runs finished files through the same fold as live data, into a history in memory."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 # Storing needs it. Loaded here, it takes its time while `analyze` is still reading.
 import pyarrow.acero  # noqa: F401
@@ -12,24 +14,37 @@ from heapwatch_sinks.history.store import History
 from heapwatch_sinks.history.tiers import set_process_widths
 from heapwatch_streams.runs import RunWindows
 
+_Item = TypeVar("_Item")
+
 # Large enough to spread a fold's fixed cost, small enough to keep memory flat.
-_EVENTS_PER_FOLD = 100_000
+_EVENTS_PER_FOLD = 50_000
+# Storing or merging a row takes over a kilobyte while it lasts, and a run has some 20,000.
+_ROWS_AT_ONCE = 50_000
 
 
 def history_of(batches: Iterable[Batch]) -> History:
     history, timelines, windows = History(), Timelines(), RunWindows()
-    parts = []
-    held: list[Batch] = []
-    held_events = 0
-    for batch in batches:
-        held.append(timelines.place(capped(batch)))
-        held_events += len(batch.events)
-        if held_events >= _EVENTS_PER_FOLD:
-            parts.append(windows.fold(held))
-            held, held_events = [], 0
-    if held:
-        parts.append(windows.fold(held))
-    if parts:
-        history.store(parts)
-        set_process_widths(history, windows.widths_ns())
+    placed = (timelines.place(capped(batch)) for batch in batches)
+    parts = map(windows.fold, _gathered(placed, lambda batch: len(batch.events), _EVENTS_PER_FOLD))
+    rows: Counter[int] = Counter()
+    for gathered in _gathered(parts, lambda part: part.rows.num_rows, _ROWS_AT_ONCE):
+        history.store(gathered)
+        for part in gathered:
+            rows.update(part.rows["process_id"].to_pylist())
+    widths_ns = windows.widths_ns()
+    for process_ids in _gathered(widths_ns, rows.__getitem__, _ROWS_AT_ONCE):
+        set_process_widths(history, {process_id: widths_ns[process_id] for process_id in process_ids})
     return history
+
+
+def _gathered(items: Iterable[_Item], size_of: Callable[[_Item], int], enough: int) -> Iterator[list[_Item]]:
+    held: list[_Item] = []
+    held_size = 0
+    for item in items:
+        held.append(item)
+        held_size += size_of(item)
+        if held_size >= enough:
+            yield held
+            held, held_size = [], 0
+    if held:
+        yield held

@@ -10,8 +10,11 @@ from decimal import Decimal
 
 import pytest
 
+from heapwatch import analysis
 from heapwatch.demo.tapes import RECORDINGS
+from heapwatch_producers.reading.files import read_paths
 from tests.app.stations import AWKWARD
+from tests.support.generated_logs import G1Run
 from tests.support.processes import heapwatch
 
 HEALTHY, LEAK = RECORDINGS / "jvm-healthy.xz", RECORDINGS / "jvm-leak.xz"
@@ -79,3 +82,16 @@ def test_json_needs_none_of_the_slow_imports():
     )
     assert "duckdb" in imported
     assert imported.isdisjoint({"fastapi", "faust", "httpx", "kafka", "plotly", "pydantic", "rich"})
+
+
+def test_the_size_of_each_step_changes_no_figure(tmp_path, monkeypatch):
+    for number in range(5):
+        run = G1Run(gap_seconds=10**-number)
+        (tmp_path / f"jvm{number}.log").write_text(run.header() + run.pauses(600))
+    batches = list(read_paths([tmp_path], lambda note: None, lambda size_bytes: None))
+    sql = "FROM windows ORDER BY process_id, metric, labels, start_ns"
+    at_once = analysis.history_of(batches).query(sql)
+    monkeypatch.setattr(analysis, "_EVENTS_PER_FOLD", 1)
+    monkeypatch.setattr(analysis, "_ROWS_AT_ONCE", 1)
+    assert analysis.history_of(batches).query(sql) == at_once
+    assert sum(row["count"] for row in at_once if row["metric"] == "GcPause.duration_ns") == 3000

@@ -118,7 +118,7 @@ def _replace(cursor: Cursor, table: str, select: str, parameters: Mapping[str, A
 
 
 def set_process_widths(history: History, widths_ns: Mapping[int, int]) -> None:
-    """Merges every process's rows into windows of its own width, which the stored widths must divide.
+    """Merges these processes' rows into windows of their own widths, which the stored widths must divide.
 
     It is for a history that holds finished runs, and gets no upkeep.
     """
@@ -133,4 +133,8 @@ def set_process_widths(history: History, widths_ns: Mapping[int, int]) -> None:
     )"""
     with history.transaction() as cursor:
         cursor.register("widths", widths)
-        _replace(cursor, table, merge_sql(widened, OF_PROCESSES.keys), {})
+        cursor.execute(f"""
+            CREATE TEMP TABLE widened AS {merge_sql(widened, OF_PROCESSES.keys)};
+            DELETE FROM {table} WHERE process_id IN (SELECT process_id FROM widths);
+            INSERT INTO {table} BY NAME FROM widened
+        """)
