@@ -26,7 +26,7 @@ from tests.support.fleet import running_stack
 from tests.support.processes import Processes, Role, eventually
 
 MEGABYTES = 1, 10
-PROCESSES = 200, 2000
+PROCESSES = 100, 1000
 LOGS = 10, 100
 READERS = {
     "G1 log": inputs.g1_log,
@@ -34,17 +34,19 @@ READERS = {
     "JDK 8 log": inputs.legacy_log,
     "packed pod log": inputs.packed_pod_log,
     "JFR recording": inputs.flight_recording,
-    "eventlog": inputs.gc_eventlog,
     "GHC statistics": inputs.ghc_statistics,
     "GHC heap profile": inputs.heap_profile,
     "allocator terms": inputs.allocator_terms,
-    "crash dump": inputs.crash_dump,
     "LTTng trace": inputs.lttng_trace,
     "logcat": inputs.logcat_text,
     "method trace": inputs.method_trace,
+    # Neither comes as small as a megabyte.
+    "eventlog": lambda megabytes: inputs.gc_eventlog(4 * megabytes),
+    "crash dump": lambda megabytes: inputs.crash_dump(4 * megabytes),
 }
 _SQL = "SELECT metric, sum(count) FROM windows GROUP BY ALL"
 _TRIAL_SECONDS = 120
+_PATIENCE_SECONDS = 120
 
 
 def _cost(*arguments: object) -> Cost:
@@ -118,8 +120,11 @@ def _endpoint_seconds(up: Role) -> dict[str, float]:
     routes = ["overview", "alerts", "services", "service?service={service}", "sources", "processes"]
     routes += ["service/processes?service={service}", "processes/{id}", "processes/{id}/review"]
     bodies = dict.fromkeys(["/", "/healthz", "/metrics", *(f"/api/v1/{route}" for route in routes)])
-    bodies |= {"/api/v1/query": {"sql": _SQL}, "/api/v1/rules/test": {"last_ns": _TRIAL_SECONDS * 10**9}}
-    with httpx.Client(base_url=up.url, timeout=120, trust_env=False) as client:
+    bodies |= {
+        "/api/v1/query": {"sql": _SQL, "timeout_seconds": _PATIENCE_SECONDS},
+        "/api/v1/rules/test": {"last_ns": _TRIAL_SECONDS * 10**9},
+    }
+    with httpx.Client(base_url=up.url, timeout=_PATIENCE_SECONDS, trust_env=False) as client:
 
         def seconds(path: str, body: object) -> float:
             response = client.request("POST" if body else "GET", path.format(**process), json=body)
@@ -135,7 +140,7 @@ def histories(folder: Path) -> Iterator[Result]:
         data_dir.mkdir()
         with closing(History(data_dir / "history.duckdb")) as history:
             build(history, GeneratedFleet(count, SEED), 1, time.time_ns())
-        queries.append(_cost("query", "--data-dir", data_dir, _SQL))
+        queries.append(_cost("query", "--timeout", _PATIENCE_SECONDS, "--data-dir", data_dir, _SQL))
         with Processes(data_dir, print_logs=False) as processes:
             up = processes.role("up", "--data-dir", data_dir)
             endpoints.append(_endpoint_seconds(up))
