@@ -21,6 +21,7 @@ from benchmarks.measuring import RUNS, SEED, Result, under_limit
 from benchmarks.read import inputs
 from benchmarks.read.timing import HEAPWATCH, Cost, compile_heapwatch, median_cost, timed
 from heapwatch.cli import main
+from heapwatch_core.clock import MINUTE_NS
 from heapwatch_sinks.history.store import History
 from tests.support.fleet import running_stack
 from tests.support.processes import Processes, Role, eventually
@@ -45,7 +46,7 @@ READERS = {
     "crash dump": lambda megabytes: inputs.crash_dump(4 * megabytes),
 }
 _SQL = "SELECT metric, sum(count) FROM windows GROUP BY ALL"
-_TRIAL_SECONDS = 120
+_TRIAL = {"last_ns": 5 * MINUTE_NS, "step_ns": MINUTE_NS}
 _PATIENCE_SECONDS = 120
 
 
@@ -122,7 +123,7 @@ def _endpoint_seconds(up: Role) -> dict[str, float]:
     bodies = dict.fromkeys(["/", "/healthz", "/metrics", *(f"/api/v1/{route}" for route in routes)])
     bodies |= {
         "/api/v1/query": {"sql": _SQL, "timeout_seconds": _PATIENCE_SECONDS},
-        "/api/v1/rules/test": {"last_ns": _TRIAL_SECONDS * 10**9},
+        "/api/v1/rules/test": _TRIAL,
     }
     with httpx.Client(base_url=up.url, timeout=_PATIENCE_SECONDS, trust_env=False) as client:
 
