@@ -21,6 +21,7 @@ from heapwatch_streams.settings import WorkerSettings
 _PREFIX = "HEAPWATCH_"
 # Kubernetes gives every pod such variables for each Service, and ours are named heapwatch-something.
 _SERVICE_LINK = re.compile(r"_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d+_\w+)$")
+_ZONE_NAME = re.compile(r"[\w+-]{1,40}(/[\w+-]{1,40}){0,3}")
 
 
 class Settings(CollectorSettings, WorkerSettings, SinkSettings, AlertSettings):
@@ -47,6 +48,9 @@ class Settings(CollectorSettings, WorkerSettings, SinkSettings, AlertSettings):
         container = get_origin(annotation)
         if not isinstance(value, str):
             return value
+        # ZoneInfo tries to import each part of a name that it does not know.
+        if name == "log_time_zone" and not _ZONE_NAME.fullmatch(value):
+            raise ValueError("give a name such as Europe/Paris")
         if choices := _choices(annotation):
             return choices.get(value.strip().lower(), value)
         if container in (list, dict) and value.lstrip().startswith(("[", "{")):

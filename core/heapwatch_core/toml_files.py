@@ -10,6 +10,8 @@ import webencodings
 from heapwatch_core.errors import HeapwatchError
 
 MAX_TOML_BYTES = 1 << 20
+# tomllib's memory grows with the square of a key's depth.
+_DEEP_KEY = re.compile(r"^(?:[^=#.\n]*+\.){200}", re.MULTILINE)
 
 # What a line that TOML refuses may hold, and how to mend it. The line itself may hold a secret.
 _HINTS = {
@@ -25,6 +27,8 @@ _HINTS = {
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = _text(path)
+    if _DEEP_KEY.search(text):
+        raise HeapwatchError(f"{path} has a key that is too deeply nested, with 200 dots or more")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
