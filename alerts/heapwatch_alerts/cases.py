@@ -66,7 +66,7 @@ class Cases:
             if key in found:
                 case.finding, case.found_ns = found[key], _data_time(rule, place, now_ns)
                 case.labels = place.labels if place else {}
-                case.is_firing |= now_ns - case.since_ns >= nanoseconds(rule.hold_seconds)
+                case.is_firing |= now_ns - case.since_ns >= _hold_ns(rule, case.finding)
             elif self._has_passed(case, rule, _data_time(rule, place, now_ns), now_ns):
                 del self._cases[key]
         if not rulebook.rules[self._name].outlives_process:
@@ -106,6 +106,12 @@ class Cases:
         exits = {row["process_id"]: row["ended_ns"] for row in rows}
         for (_, process_id, _), case in self._cases.items():
             case.ended_ns = exits.get(process_id, case.ended_ns)
+
+
+def _hold_ns(rule: Rule, finding: Finding) -> int:
+    """An alert about memory that runs out must not wait until it has."""
+    hold_ns, left_ns = nanoseconds(rule.hold_seconds), finding.evidence.get("full_in_ns")
+    return min(hold_ns, left_ns) if isinstance(left_ns, int) else hold_ns
 
 
 def _data_time(rule: Rule, place: Whereabouts | None, now_ns: int) -> int:

@@ -85,12 +85,14 @@ class Floor(NamedTuple):
         share = peak / (self.limits.for_floor(peak) or self.limits.capacity_bytes or np.inf)
         # A full heap drags the run out with collections, and that time says nothing about the program.
         running = series.seconds - (self.stopped.at(series.seconds) / SECOND_NS if self.stopped else 0)
+        # Once the old generation of Serial or Parallel is full, every collection is a full one.
+        only_fulls = self.upper and (series.seconds > self.upper.seconds[-1]).sum() >= 3
         ends = []
         # The last of the room goes ever more slowly.
         for end in (int(np.argmax(series.values >= near * peak)) for near in (0.97, 0.9, 0.75)):
             elapsed = (running[end] - running[0]) / (running[-1] - running[0] or 1)
             is_thrashing = running[-1] - running[end] < 0.6 * (series.seconds[-1] - series.seconds[end])
-            is_full = share >= (OLD_SHARE if is_thrashing else _CROWDED_SHARE)
+            is_full = share >= (OLD_SHARE if is_thrashing or only_fulls else _CROWDED_SHARE)
             is_crowded = is_full and elapsed > 0.5 and (finished or series.values[-1] >= 0.9 * peak)
             let_go = finished and elapsed > 0.8 and series.values[-1] < 0.6 * peak
             if is_crowded or let_go:

@@ -8,7 +8,8 @@ import pytest
 from heapwatch_alerts.replay import moments, replay
 from heapwatch_alerts.review import review_runs
 from heapwatch_alerts.rulebook import Rulebook
-from heapwatch_core.clock import DAY_NS, MINUTE_NS
+from heapwatch_alerts.scope import Scope
+from heapwatch_core.clock import DAY_NS, MINUTE_NS, SECOND_NS
 from tests.support.jdks import jdk_tool
 from tests.support.processes import REPOSITORY
 from tests.workloads.jvm.record_service import COLLECTORS
@@ -36,9 +37,11 @@ EXPECTED = {
     "sparseleak": ({"HeapLeak"}, set()),
     "slowleak": ({"HeapLeak"}, set()),
     "fatal": ({"HeapLeak", "HeapNearlyFull"}, CROWDING | {"GcPauseLong", "OutOfMemory"}),
+    "fatal-zgc_25": ({"HeapLeak", "HeapNearlyFull", "OutOfMemory"}, CROWDING),
     "crowded": ({"HeapNearlyFull"}, CROWDING),
     "inflight": ({"PrematurePromotion"}, set()),
-    # On a busy host, its pauses really took a fifth of 13 s.
+    # On a busy host, their pauses really were that long.
+    "long-bursts": ({"GcPauseLong"}, set()),
     "bursts": ({"GcOverheadHigh"}, set()),
 }
 
@@ -88,6 +91,14 @@ def test_live_a_leak_fires_once_and_stays_and_its_look_alikes_never_do(run, read
     alerts = replay(query, Rulebook(), ["HeapLeak"], moments(query, None, MINUTE_NS))
     states = [alert.state for alert in alerts if alert.severity != "info"]
     assert states == (["firing"] if "leak" in run else [])
+
+
+def test_live_data_that_was_not_yet_seen_to_die_is_no_premature_promotion(read):
+    """The first batch is still being built."""
+    query = read(RECORDINGS / "long-bursts-g1.log.xz").query
+    [process] = query("SELECT first_seen_ns FROM processes")
+    scope = Scope(query, process["first_seen_ns"] + 37 * SECOND_NS)
+    assert [finding.severity for finding in Rulebook().evaluate("PrematurePromotion", scope)] == ["info"]
 
 
 def test_a_pause_that_the_host_caused_says_so(raised):

@@ -4,7 +4,18 @@ import pytest
 
 from heapwatch_alerts.floors import floor_trend
 from heapwatch_core.clock import HOUR_NS
-from tests.support.simulated import DAY, HOUR, MIB, SHOP, at, daily_service, findings
+from tests.support.simulated import (
+    DAY,
+    HOUR,
+    MIB,
+    SHOP,
+    at,
+    daily_service,
+    findings,
+    heartbeats,
+    history_with,
+    sample,
+)
 
 days = pytest.mark.parametrize(
     "day",
@@ -59,6 +70,24 @@ def test_a_leak_that_begins_after_six_healthy_days_is_seen_within_hours():
 def test_one_step_up_is_no_leak():
     history = daily_service(12, lambda seconds: 200 if seconds < 10 * HOUR else 500, swing_mib=0)
     assert [severities(history, hours) for hours in (10.2, 11, 12)] == [[]] * 3
+
+
+@pytest.mark.parametrize(
+    ("floors_mib", "run_seconds", "expected"),
+    [
+        ({1: 10, 2: 20, 4: 40, 8: 80, 16: 160}, 20, ["warning"]),
+        ({1: 10, 2: 20, 4: 40, 8: 80, 16: 160}, 60, []),
+        ({0: 2, 1: 14, 2: 28, 4: 43, 7: 47, 10: 49}, 10, ["info"]),
+    ],
+    ids=["to the end", "a table that was loaded", "ever more slowly"],
+)
+def test_a_heap_that_is_collected_when_it_has_doubled(floors_mib, run_seconds, expected):
+    ghc = SHOP._replace(runtime="ghc")
+    samples = [
+        sample("HeapFloor.live_bytes", when, mib * MIB, ghc, basis="live") for when, mib in floors_mib.items()
+    ]
+    history = history_with(samples + heartbeats(0, run_seconds, ghc), width_seconds=1)
+    assert [finding.severity for finding in findings(history, "HeapLeak")] == expected
 
 
 def test_the_forecast():

@@ -8,7 +8,18 @@ from heapwatch_alerts.scope import Scope
 from heapwatch_alerts.tracker import Tracker
 from tests.support.processes import REPOSITORY
 from tests.support.samples import process
-from tests.support.simulated import HOUR, SHOP, at, ending, heartbeats, history_with, pause, store
+from tests.support.simulated import (
+    HOUR,
+    MIB,
+    SHOP,
+    at,
+    ending,
+    heartbeats,
+    history_with,
+    pause,
+    sample,
+    store,
+)
 
 
 class Watcher:
@@ -40,6 +51,18 @@ def test_a_long_pause_fires_at_once_and_resolves():
 def test_a_fault_is_pending_for_its_hold_time():
     watcher = Watcher(heartbeats(0, 600) + thrashing(200, 600), "GcOverheadHigh", hold_seconds=100)
     assert watcher.states(200, 250, 300, 360) == ["", "pending", "pending", "firing"]
+
+
+def test_a_quick_leak_fires_before_the_heap_is_full():
+    """Half of the room is used after 40 s, and all of it after 80."""
+    samples = [
+        sample(metric, seconds, mib * MIB, basis="live")
+        for seconds in range(81)
+        for metric, mib in {"HeapFloor.live_bytes": 20 + seconds, "HeapFloor.max_bytes": 100}.items()
+    ]
+    watcher = Watcher(samples, "HeapLeak")
+    assert [(alert.severity, alert.state) for alert in watcher.alerts(50)] == [("critical", "pending")]
+    assert watcher.states(70) == ["firing"]
 
 
 def test_a_brief_fault_never_fires():

@@ -56,6 +56,7 @@ WORKLOADS = {
     "fatal": ("parallel_25 shenandoah zgc_25", "-Xmx128m", "leak 20 20 0 10"),
     "memo": ("zgc zgc_25", "-Xmx128m", "memo 40 30 50 5"),
     "bursts": ("parallel", "-Xmx128m", "bursts 40 30 50"),
+    "long-bursts": ("g1", "-Xmx128m", "bursts 900 3 50"),
     "crowded": ("g1", "-Xmx128m", "ring 20 10 95 20"),
     "inflight": ("g1", "-Xmx128m", "ring 20 20 20 30"),
 }
