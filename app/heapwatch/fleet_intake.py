@@ -1,6 +1,7 @@
 """Takes the windows topic into the history, storing each partition's place with its rows."""
 
 from heapwatch.settings import Settings
+from heapwatch_core.kafka import errors_explained
 from heapwatch_sinks.history.store import History
 from heapwatch_streams.window_reader import WindowReader
 
@@ -14,7 +15,8 @@ class FleetIntake:
         reader, self._reader = self._reader, None
         reader = reader or WindowReader(self._settings, self._history.progress("windows topic"))
         try:
-            parts, places = reader.read(now_ns)
+            with errors_explained(self._settings):
+                parts, places = reader.read(now_ns)
             if places:
                 self._history.store(parts, {"windows topic": places})
         except BaseException:

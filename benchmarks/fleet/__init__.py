@@ -16,8 +16,9 @@ import numpy as np
 import psutil
 from confluent_kafka import Producer
 
+from benchmarks.fleet.failover import failover_seconds
 from benchmarks.fleet.script import PROCESSES_PER_HOST, Script, write_script
-from benchmarks.measuring import BUILD, SEED, Result, cpu_seconds, under_limit
+from benchmarks.measuring import BUILD, RUNS, SEED, Result, cpu_seconds, under_limit
 from heapwatch_core.clock import DAY_NS, SECOND_NS
 from heapwatch_sinks.history.store import History
 from heapwatch_sinks.history.tables import FAMILIES, TIERS
@@ -149,9 +150,12 @@ def run() -> list[Result]:
         )
         assert server.stop() == 0, server.log()
         day_bytes = _day_bytes(Path(folder, "server-data/history.duckdb"), script.start_ns)
+        worker.stop()
+        failover = median(failover_seconds(Fleet(stack, processes, _PARTITIONS)) for _ in range(RUNS))
     delays = [(heard_ns[service] - end_ns) / SECOND_NS for service, end_ns in script.long_pauses_ns.items()]
     usage = {"cores": cores, "last_resident_mb": {name: sizes[-1] for name, sizes in resident_mb.items()}}
     return [
         *_results(delays, resident_mb, day_bytes),
+        under_limit("a killed worker's partitions move (s)", failover, 15),
         under_limit("cores in use", sum(cores.values()), os.cpu_count()) | usage,
     ]

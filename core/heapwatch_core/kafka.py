@@ -1,6 +1,8 @@
 """Where Kafka is, and clients that are connected to it."""
 
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -57,8 +59,18 @@ def _tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
     return context
 
 
-def _connect(client_type: Any, settings: KafkaSettings, **options: Any) -> Any:
+@contextmanager
+def errors_explained(settings: KafkaSettings) -> Iterator[None]:
     try:
+        yield
+    except KafkaError as error:
+        raise UnavailableError(
+            f"cannot reach Kafka at {settings.kafka}: check the address and the credentials ({error})"
+        ) from error
+
+
+def _connect(client_type: Any, settings: KafkaSettings, **options: Any) -> Any:
+    with errors_explained(settings):
         return client_type(
             bootstrap_servers=bootstrap_servers(settings),
             client_id="heapwatch",
@@ -66,10 +78,6 @@ def _connect(client_type: Any, settings: KafkaSettings, **options: Any) -> Any:
             reconnect_backoff_max_ms=2_000,
             **security(settings)._asdict() | options,
         )
-    except KafkaError as error:
-        raise UnavailableError(
-            f"cannot reach Kafka at {settings.kafka}: check the address and the credentials ({error})"
-        ) from error
 
 
 def admin_client(settings: KafkaSettings) -> KafkaAdminClient:

@@ -71,6 +71,9 @@ class Supervisor:
                 self._fatal = error
                 self.stopping.set()
                 return False
+            if self.stopping.is_set():
+                # What it was using has been closed under it.
+                return False
             metrics.TASK_ERRORS.labels(task.name).inc()
             reason = str(error) if isinstance(error, HeapwatchError) else f"{type(error).__name__}: {error}"
             if self.failing.get(task.name) != reason:

@@ -7,9 +7,10 @@ from contextlib import closing
 from typing import Any, cast
 
 import faust
+from aiokafka.errors import KafkaConnectionError
 
-from heapwatch_core.errors import HeapwatchError
-from heapwatch_core.kafka import bootstrap_servers, security
+from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.kafka import bootstrap_servers, errors_explained, security
 from heapwatch_core.tasks import Supervisor, Task
 from heapwatch_streams.allocator import keep_freed_memory
 from heapwatch_streams.faust_driver import Consumer
@@ -21,6 +22,8 @@ _TURN_SECONDS = 0.5
 _MIRROR_SECONDS = 5
 # Faust can be left alive but outside its group, or inside it with its flow stopped, for good.
 _STUCK_SECONDS = 180
+# Starting and each turn share a name, so that a good turn clears a failed start from /healthz.
+_TASK = "fold"
 
 
 def _credentials(settings: WorkerSettings) -> dict[str, Any]:
@@ -67,7 +70,7 @@ class _Turns:
         assigned = consumer.assigned_partitions()
         offsets = {number: offset for number, offset in worker.read_offsets().items() if number in assigned}
         fetched = await consumer.fetch_from(self._topic, offsets) if offsets else {}
-        step = Task("fold", 0, lambda now_ns: worker.step(assigned, fetched))
+        step = Task(_TASK, 0, lambda now_ns: worker.step(assigned, fetched))
         went_well = await asyncio.to_thread(self._supervisor.attempt, step)
         self.last_turn = time.monotonic()
         if self.last_turn > self._mirrored + _MIRROR_SECONDS and (committed := worker.committed_offsets()):
@@ -86,6 +89,8 @@ async def _run(settings: WorkerSettings, worker: Worker, supervisor: Supervisor,
     try:
         while not await asyncio.to_thread(supervisor.stopping.wait, 1):
             if crash := app.crash_reason or (starting.done() and starting.exception()):
+                if isinstance(crash, KafkaConnectionError):
+                    raise UnavailableError(f"cannot reach Kafka at {settings.kafka} ({crash})")
                 raise HeapwatchError(f"the worker's Kafka consumer failed, so start it again: {crash!r}")
             if time.monotonic() > turns.last_turn + _STUCK_SECONDS:
                 raise HeapwatchError(
@@ -97,7 +102,16 @@ async def _run(settings: WorkerSettings, worker: Worker, supervisor: Supervisor,
 
 
 def run_worker(settings: WorkerSettings, supervisor: Supervisor) -> None:
+    """Runs until it is told to stop, and waits for a Kafka that is down."""
+
+    def work(now_ns: int) -> None:
+        with (
+            errors_explained(settings),
+            closing(Worker(settings)) as worker,
+            tempfile.TemporaryDirectory() as folder,
+        ):
+            asyncio.run(_run(settings, worker, supervisor, folder))
+
     keep_freed_memory()
-    worker = Worker(settings)
-    with closing(worker.broker), tempfile.TemporaryDirectory() as scratch_folder, supervisor.running([]):
-        asyncio.run(_run(settings, worker, supervisor, scratch_folder))
+    with supervisor.running([Task(_TASK, 0, work)]):
+        supervisor.stopping.wait()

@@ -4,6 +4,7 @@ import logging
 import time
 from contextlib import closing
 
+from heapwatch_core.kafka import errors_explained
 from heapwatch_streams.partition import Partition
 from heapwatch_streams.settings import WorkerSettings
 from heapwatch_streams.window_messages import Heading
@@ -14,8 +15,8 @@ _log = logging.getLogger(__name__)
 
 def recover_partitions(settings: WorkerSettings) -> None:
     """No worker may be running. It is safe to run again after it was interrupted."""
-    worker = Worker(settings)
-    with closing(worker.broker) as broker:
+    with errors_explained(settings), closing(Worker(settings)) as worker:
+        broker = worker.broker
         topic = broker.events_topic()
         for number in range(topic.partitions):
             partition = worker.claim(number)

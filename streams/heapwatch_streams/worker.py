@@ -12,6 +12,7 @@ from redis import TimeoutError as RedisTimeoutError
 from heapwatch_core import metrics
 from heapwatch_core.clock import SECOND_NS
 from heapwatch_core.errors import UnavailableError
+from heapwatch_core.kafka import errors_explained
 from heapwatch_core.redis import redis_client
 from heapwatch_streams.broker import Broker
 from heapwatch_streams.partition import Partition
@@ -37,6 +38,9 @@ class Worker:
         self.broker = Broker(settings)
         self._partitions: dict[int, Partition] = {}
         self._input_checked = 0.0
+
+    def close(self) -> None:
+        self.broker.close()
 
     def read_offsets(self) -> dict[int, int]:
         return {number: partition.head.offset for number, partition in self._partitions.items()}
@@ -90,7 +94,8 @@ class Worker:
     @contextmanager
     def _dropped_on_error(self, number: int) -> Iterator[None]:
         try:
-            yield
+            with errors_explained(self._settings):
+                yield
         except FencedError:
             _log.info("partition %d was claimed elsewhere", number)
             self._partitions.pop(number, None)

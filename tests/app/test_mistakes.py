@@ -110,4 +110,4 @@ def test_ctrl_c_ends_a_long_query_at_once(processes, data_dir):
     # By then it is past its imports.
     eventually(lambda: processor_seconds() > 3)
     query.send_signal(signal.SIGINT)
-    assert query.communicate(timeout=60)[1].strip() == "Aborted!"
+    assert (query.communicate(timeout=60)[1], query.returncode) == ("", -signal.SIGINT)

@@ -152,10 +152,10 @@ def test_doctor_names_what_is_not_permitted(secured, processes):
 
 def test_a_worker_with_no_rights_says_so_in_one_line(secured, processes):
     fleet = Fleet(secured, processes)
-    variables = fleet.variables | secured.credentials("worker") | {"HEAPWATCH_LOG_LEVEL": "error"}
-    done = heapwatch("worker", "--listen", "127.0.0.1:0", **variables)
-    [line] = done.stderr.splitlines()
-    assert done.returncode == 1
+    worker = fleet.role("worker", **secured.credentials("worker") | {"HEAPWATCH_LOG_LEVEL": "warning"})
+    eventually(lambda: worker.get("/healthz")["failing"] == ["fold"])
+    assert worker.stop() == 0
+    [line] = worker.log().splitlines()
     assert "not permitted" in line
     assert "heapwatch doctor" in line
 

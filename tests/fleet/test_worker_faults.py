@@ -35,7 +35,7 @@ class Rig:
 
     def worker(self):
         worker = Worker(self.fleet.settings)
-        self._cleanups.callback(worker.broker.close)
+        self._cleanups.callback(worker.close)
         worker.step({0}, {})
         return worker
 

@@ -1,3 +1,4 @@
+import signal
 import sys
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,8 @@ def command(sql: str, result_format: Any, timeout: float, **given: Any) -> None:
     if result_format == "parquet" and sys.stdout.isatty():
         raise HeapwatchError("Parquet is binary: send it to a file with > FILE")
     settings = load_settings(given)
+    # Python hears no Ctrl-C while Arrow waits for rows, and a query leaves nothing to tidy up.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     table = _asked(settings, sql, timeout) if given["listen"] else _answered(settings, sql, timeout)
     if result_format == "table":
         _print(table)

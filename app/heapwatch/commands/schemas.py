@@ -66,19 +66,21 @@ def register(context: click.Context, /, files: tuple[Path, ...], **given: Any) -
     from heapwatch.logs import start_logging
     from heapwatch.settings import load_settings
     from heapwatch_core.directory import Directory
-    from heapwatch_core.kafka import admin_client
+    from heapwatch_core.kafka import admin_client, errors_explained
     from heapwatch_core.topics import ensure_topic, topic_shapes
 
     settings = load_settings(given)
     start_logging("schemas", settings)
     context.invoke(check, files=files)
-    if not settings.registry_url:
-        with closing(admin_client(settings)) as admin:
-            ensure_topic(admin, settings.catalog_topic, topic_shapes(settings))
-    directory = Directory(settings)
-    for schema in _schemas(files):
-        topic = getattr(settings, _MESSAGES[schema["name"]])
-        click.echo(f"{schema['name']} on {topic}: header {directory.announce_schema(schema, topic).hex()}")
+    with errors_explained(settings):
+        if not settings.registry_url:
+            with closing(admin_client(settings)) as admin:
+                ensure_topic(admin, settings.catalog_topic, topic_shapes(settings))
+        directory = Directory(settings)
+        for schema in _schemas(files):
+            topic = getattr(settings, _MESSAGES[schema["name"]])
+            header = directory.announce_schema(schema, topic)
+            click.echo(f"{schema['name']} on {topic}: header {header.hex()}")
 
 
 def _schemas(files: tuple[Path, ...]) -> list[Schema]:
