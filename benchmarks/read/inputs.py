@@ -116,7 +116,9 @@ def heap_profile(path: Path, size_bytes: int) -> None:
 
 @cached(".trace")
 def method_trace(path: Path, size_bytes: int) -> None:
-    path.write_bytes(traces.trace(traces.random_records(size_bytes // _TRACE_BYTES_PER_CALL, SEED)))
+    """A program's call graph is fixed. Stray calls would make it grow, and slow dmtracedump down."""
+    calls = size_bytes // _TRACE_BYTES_PER_CALL
+    path.write_bytes(traces.trace(traces.random_records(calls, SEED, stray_share=0)))
 
 
 @cached(".log")

@@ -20,7 +20,7 @@ def _method_line(method):
     return f"{method << 2:#x}\t{owner}\t{name}\t(I)V\tGenerated.java\n"
 
 
-def random_records(calls, seed=1, methods=2000, threads=8):
+def random_records(calls, seed=1, methods=2000, threads=8, stray_share=0.05):
     """(thread, method, action, microseconds) with hot methods, recursion, unwinds and frames left open."""
     rng = random.Random(seed)
 
@@ -36,7 +36,9 @@ def random_records(calls, seed=1, methods=2000, threads=8):
         stack = stacks[thread]
         clocks[thread] += int(rng.expovariate(0.1))
         if rng.random() < 1 - len(stack) / 40:
-            stack.append(rng.choice(callees[stack[-1]]) if stack and rng.random() < 0.95 else popular())
+            stack.append(
+                rng.choice(callees[stack[-1]]) if stack and rng.random() < 1 - stray_share else popular()
+            )
             records.append((thread + 1, stack[-1], ENTER, clocks[thread]))
             calls -= 1
         else:
