@@ -14,8 +14,8 @@ from contextlib import closing
 from pathlib import Path
 
 import click
-from benchmarks.big_history import PAUSE, WINDOW_NS, GeneratedFleet, build
 
+from benchmarks.big_history import PAUSE, WINDOW_NS, GeneratedFleet, build
 from heapwatch_core.aggregates.merge import merge_sql
 from heapwatch_core.clock import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
 from heapwatch_sinks.history.store import History

@@ -33,6 +33,8 @@ class Database:
         }
         if path:
             self._config |= {"memory_limit": f"{memory_mb}MB", "default_block_size": _BLOCK_BYTES}
+            # Else a checkpoint amid a sweep rewrites all the rows that are about to go, and storing waits.
+            self._config["max_vacuum_tasks"] = 2
         else:
             self._config |= {"temp_directory": ""}
         self._changed = threading.Condition()
