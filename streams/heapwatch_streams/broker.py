@@ -81,11 +81,11 @@ class Broker:
         topic = self._settings.windows_topic
         self._await([self._producer.send(topic, message, partition=partition) for message in messages], topic)
 
-    def publish_dead_letters(self, letters: Sequence[tuple[Any, Rejected]]) -> None:
+    def publish_dead_letters(self, partition: int, letters: Sequence[tuple[Any, Rejected]]) -> None:
         topic = self._settings.dead_letter_topic
         sent = []
         for record, rejected in letters:
-            place = f"{record.topic}:{record.partition}:{record.offset}"
+            place = f"{self._settings.events_topic}:{partition}:{record.offset}"
             facts = {"reason": rejected.reason, "detail": rejected.detail, "source": place}
             headers = [(f"heapwatch.{name}", text.encode()) for name, text in facts.items()]
             value = (record.value or b"")[:MAX_MESSAGE_BYTES]

@@ -121,13 +121,11 @@ def _version(schema: Schema, header_bytes: int) -> _Version | str:
 def _by_header(messages: Sequence[bytes]) -> Mapping[bytes | None, Sequence[int]]:
     """The header None stands for messages that are over the size limit."""
     usual = header_of(messages[0])
-    if (
-        usual
-        and max(map(len, messages)) <= MAX_MESSAGE_BYTES
-        and all(map(bytes.startswith, messages, repeat(usual)))
-    ):
-        return {usual: range(len(messages))}
+    fits = np.fromiter(map(len, messages), np.int64) <= MAX_MESSAGE_BYTES
+    is_usual = fits & np.fromiter(map(bytes.startswith, messages, repeat(usual)), np.bool_) & bool(usual)
     indexes: dict[bytes | None, list[int]] = defaultdict(list)
-    for index, message in enumerate(messages):
-        indexes[header_of(message) if len(message) <= MAX_MESSAGE_BYTES else None].append(index)
+    if is_usual.any():
+        indexes[usual] = np.flatnonzero(is_usual).tolist()
+    for index in np.flatnonzero(~is_usual).tolist():
+        indexes[header_of(messages[index]) if fits[index] else None].append(index)
     return indexes

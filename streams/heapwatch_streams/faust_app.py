@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaConnectionError
 from heapwatch_core.errors import HeapwatchError, UnavailableError
 from heapwatch_core.kafka import bootstrap_servers, errors_explained, security
 from heapwatch_core.tasks import Supervisor, Task
-from heapwatch_streams.allocator import keep_freed_memory
+from heapwatch_streams.allocator import keep_freed_memory, spare_the_garbage_collector
 from heapwatch_streams.faust_driver import Consumer
 from heapwatch_streams.settings import WorkerSettings
 from heapwatch_streams.worker import Worker
@@ -113,5 +113,6 @@ def run_worker(settings: WorkerSettings, supervisor: Supervisor) -> None:
             asyncio.run(_run(settings, worker, supervisor, folder))
 
     keep_freed_memory()
+    spare_the_garbage_collector()
     with supervisor.running([Task(_TASK, 0, work)]):
         supervisor.stopping.wait()

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from aiokafka import TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
@@ -19,6 +20,9 @@ from heapwatch_streams.worker import Fetched
 _FETCH_WAIT_SECONDS = 0.3
 # Faust would log its services' every step under this module's name, and so at our level.
 _faust_log = logging.getLogger("faust.heapwatch")
+
+# The parser's own records have all that we read. Copying each took a quarter of a small message's time.
+PartitionRecords._consumer_record = lambda self, partition, record: record
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):

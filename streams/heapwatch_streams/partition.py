@@ -19,7 +19,7 @@ from heapwatch_streams.windows import OpenWindows
 
 _LOG_APPEND_TIME = 1
 # A flood of late events is committed early, to bound memory and the size of a commit.
-_MOST_UNCOMMITTED_EVENTS = 2_000_000
+_MOST_LATE_EVENTS = 150_000
 
 
 class Partition:
@@ -33,7 +33,6 @@ class Partition:
         self.windows = OpenWindows(settings.window_ns, Marks(state.load_marks))
         self.windows.samples, self.windows.processes, self._outbox = held
         self._last_heard = time.monotonic_ns()
-        self._events_at_commit = self.windows.held_events()
 
     def resume(self) -> None:
         """Makes sure that Redis has not lost commits, and finishes publishing the last one."""
@@ -87,19 +86,18 @@ class Partition:
         quiet_ns = time.monotonic_ns() - self._last_heard if caught_up else 0
         until_ns = self.head.broker_time_ns + quiet_ns - self._grace_ns
         until_ns -= until_ns % self.windows.width_ns
-        held_events = self.windows.held_events()
-        if not held_events and self.head == self.state.head:
+        if not self.windows.held_events() and self.head == self.state.head:
             return
         # After a restart the clock runs on from the last message, so it can be behind the last close.
         ended = until_ns > self.head.closed_until_ns or quiet_ns > self.windows.width_ns + self._grace_ns
-        if ended or held_events - self._events_at_commit > _MOST_UNCOMMITTED_EVENTS:
+        if ended or self.windows.due_events(until_ns) > _MOST_LATE_EVENTS:
             self._commit(max(until_ns, self.head.closed_until_ns))
 
     def save(self, outbox: list[bytes]) -> None:
         held = Held(self.windows.samples, self.windows.processes, outbox)
         self.state.commit(self.head, held, self.windows.marks.changes())
         self.windows.marks.committed()
-        self.head, self._events_at_commit = self.state.head, self.windows.held_events()
+        self.head = self.state.head
 
     def _commit(self, until_ns: int) -> None:
         head = self.head._replace(closed_until_ns=until_ns, lineage=self.head.lineage or time.time_ns())

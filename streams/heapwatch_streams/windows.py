@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from heapwatch_core import metrics
 from heapwatch_core.aggregates.rows import PROCESS_SCHEMA, WindowParts
@@ -59,6 +60,9 @@ class OpenWindows:
     def held_events(self) -> int:
         return sum(table.num_rows for table in self.samples)
 
+    def due_events(self, until_ns: int) -> int:
+        return sum(int(np.count_nonzero(self._is_due(table, until_ns))) for table in self.samples)
+
     def close(self, until_ns: int | None = None) -> WindowParts:
         """Folds the windows that end by `until_ns`, or with no time given all of them, as far as they go."""
         return fold(*self._release(until_ns), self.width_ns)
@@ -72,10 +76,13 @@ class OpenWindows:
         self.processes = pa.concat_tables([self.processes, processes])
         return int(self.processes.num_rows - processes.num_rows)
 
+    def _is_due(self, samples: pa.Table, until_ns: int) -> NDArray[np.bool_]:
+        return integers(samples[TIME]) < until_ns - until_ns % self.width_ns
+
     def _release(self, until_ns: int | None) -> tuple[list[pa.Table], pa.Table]:
         due, held = [], []
         for table in self.samples:
-            is_due = until_ns is None or integers(table[TIME]) < until_ns - until_ns % self.width_ns
+            is_due = until_ns is None or self._is_due(table, until_ns)
             if np.all(is_due):
                 due.append(table)
             elif not np.any(is_due):

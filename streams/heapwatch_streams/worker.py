@@ -85,7 +85,7 @@ class Worker:
         if records and (partition.head.offset != from_offset or records[0].offset < from_offset):
             records = []
         if records:
-            self.broker.publish_dead_letters(partition.take(records))
+            self.broker.publish_dead_letters(partition.number, partition.take(records))
         lag_messages = max((end_offset or 0) - partition.head.offset, 0)
         metrics.LAG_MESSAGES.labels(self._settings.events_topic, partition.number).set(lag_messages)
         partition.close_due(caught_up=not records or not lag_messages)

@@ -17,7 +17,7 @@ from heapwatch_core.directory import Directory
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.topics import describe_topic
 from heapwatch_schemas.catalog import events_in, message_schema
-from heapwatch_streams import window_messages
+from heapwatch_streams import partition, window_messages
 from heapwatch_streams.worker import Fetched, Worker
 from tests.support.envelopes import Published, create_topics, envelope, publish
 from tests.support.processes import eventually, heapwatch
@@ -235,3 +235,16 @@ def test_a_server_counts_a_commit_that_contradicts_itself_and_goes_on(rig, missi
     rig.send()
     rig.assert_exact(rig.worker())
     assert rig.published.losses() == {"bad message on the windows topic": 1}
+
+
+def test_a_flood_of_late_events_is_committed_before_the_window_ends(rig, monkeypatch):
+    monkeypatch.setattr(partition, "_MOST_LATE_EVENTS", 30)
+    rig.fleet.values["window_seconds"] = 60
+    worker = rig.worker()
+    for _ in range(3):
+        late = random_batches(rig.chance, time.time_ns() - 3600 * SECOND_NS, processes=2, records=20)
+        rig.truth += late
+        publish(rig.fleet, [envelope(late)])
+        rig.turn(worker)
+        assert worker.committed_offsets() == worker.read_offsets()
+    eventually(lambda: rig.published.rows() == reference_fold(rig.truth, 60 * SECOND_NS))
