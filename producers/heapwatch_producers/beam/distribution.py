@@ -104,14 +104,15 @@ class Connection:
         """Keeps the connection alive for up to that long, and returns early only by raising."""
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
+            # Also after each of the node's own ticks, which can come sooner than our wait ends.
+            self._send(_LONG, b"")
             self._socket.settimeout(min(left, _TICK_SECONDS))
             try:
                 self._socket.recv(1, socket.MSG_PEEK)
             except TimeoutError:
-                self._send(_LONG, b"")
-            else:
-                self._deadline = time.monotonic() + TIMEOUT_SECONDS
-                self._receive(_LONG)
+                continue
+            self._deadline = time.monotonic() + TIMEOUT_SECONDS
+            self._receive(_LONG)
 
     def _send(self, length: struct.Struct, *messages: bytes) -> None:
         self._socket.settimeout(TIMEOUT_SECONDS)
