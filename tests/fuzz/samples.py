@@ -15,7 +15,7 @@ from heapwatch_streams.tables import batch_tables
 from heapwatch_streams.window_messages import WindowEncoder
 from heapwatch_streams.windows import OpenWindows
 from tests.producers.jvm.hsperfdata.test_counters import DATA as COUNTERS
-from tests.producers.reading.test_ordinary_files import SAVED, WRAPPED
+from tests.producers.reading.test_ordinary_files import PACKED, SAVED, WRAPPED
 from tests.support.envelopes import envelope
 from tests.support.processes import REPOSITORY
 from tests.support.reference import random_batches
@@ -71,7 +71,7 @@ def files():
 
 
 def archives():
-    return [SAVED[form] for form in ("gzip", "bzip2", "xz", "zip", "gzip in zip")]
+    return [SAVED[form] for form in PACKED]
 
 
 def settings():

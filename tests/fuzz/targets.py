@@ -20,7 +20,6 @@ from heapwatch_core.errors import HeapwatchError
 from heapwatch_producers.reading.files import read_paths
 from heapwatch_producers.reading.limits import all_within_limits
 from heapwatch_schemas.catalog import message_schema
-from heapwatch_schemas.events import Skipped
 from heapwatch_schemas.framing import single_object_header
 from heapwatch_sinks.history.store import History
 from heapwatch_streams.decoding import Decoded, EnvelopeDecoder
@@ -42,10 +41,10 @@ def _reader(path, chance):
 
 
 def _by_process(read):
-    """Writers that share a file have no order among them. Damage in a zlib stream has no exact place."""
+    """Writers that share a file have no order among them."""
     found = defaultdict(list)
     for process, event in read.owned:
-        found[process.id].append(event._replace(position=0) if type(event) is Skipped else event)
+        found[process.id].append(event)
     return found
 
 

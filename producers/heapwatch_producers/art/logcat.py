@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from heapwatch_producers.art.device_zone import DeviceZone
 from heapwatch_producers.art.gc_messages import Collection, collection_in, heap_limit_in, wait_in
-from heapwatch_producers.art.logcat_headers import Header, header_of, time_of
+from heapwatch_producers.art.logcat_headers import Header, Time, header_of, time_of
+from heapwatch_producers.art.repeats import Repeats
 from heapwatch_producers.reading.reader import Origin, Output
 from heapwatch_schemas.envelope import BIASED_LABEL
 from heapwatch_schemas.events import (
@@ -31,10 +32,11 @@ SIGNATURE = re.compile(
     re.MULTILINE,
 )
 
+_BANNER = "--------- beginning of "
 # Finds the few lines that matter.
 _MARKER = re.compile(
     r"GC(?:_[A-Z_]{1,40})? freed [<-]?\d|WaitForGcToComplete blocked |WAIT_FOR_CONCURRENT_GC blocked "
-    r"|Suspending all threads took|Clamp target GC heap|Start proc "
+    rf"|Suspending all threads took|Clamp target GC heap|Start proc |{_BANNER}"
 )
 _START = re.compile(
     r"Start proc (?:(?P<pid>\d{1,9}):(?P<app>[\w.:]{1,200})/"
@@ -67,10 +69,12 @@ class LogcatReader:
         self._samples = 0
         self._before = ""
         self._device = DeviceZone()
+        self._repeats = Repeats()
 
     def feed(self, piece: str, offset: int) -> None:
         self._device.observe(piece, self._output.written_ns)
-        # In two formats, a message's header is on the lines before it.
+        if offset == 0:
+            self._repeats.begin_dump()
         text, end = self._before + piece, len(self._before)
         offset -= end
         while marker := _MARKER.search(text, end):
@@ -84,31 +88,33 @@ class LogcatReader:
         """Every record is one line, so nothing is held."""
 
     def _take(self, before: str, message: str, position: int) -> None:
+        if message.startswith(_BANNER):
+            self._repeats.begin_dump()
+            return
+        earlier, _, start_of_line = before.rpartition("\n")
+        head = _head(earlier, start_of_line)
+        time = time_of(head, self._output.written_ns, self._output.zone or self._device.zone)
+        if self._repeats.is_repeat(head + message.rstrip(), time.time_ns):
+            return
+        stamp = position, time.time_ns, time.clock
         if start := _START.match(message):
             self._start_app(start["pid"] or start["old_pid"], start["app"] or start["old_app"])
-            return
-        earlier, _, head = before.rpartition("\n")
-        # ART puts the cause and the collector in front of the marker.
-        if message.startswith("GC"):
-            found = collection_in(head[-100:] + message)
-            self._collection(found, *self._place(earlier, head, position))
+        elif message.startswith("GC"):
+            # ART puts the cause and the collector in front of the marker.
+            self._collection(collection_in(start_of_line[-100:] + message), self._switch(head, time), stamp)
         elif wait := wait_in(message):
-            self._output.emit(Stall(*self._place(earlier, head, position)[1], *wait))
+            self._switch(head, time)
+            self._output.emit(Stall(*stamp, *wait))
         elif max_bytes := heap_limit_in(message):
-            self._place(earlier, head, position)[0].max_bytes = max_bytes
+            self._switch(head, time).max_bytes = max_bytes
 
-    def _place(self, earlier: str, head: str, position: int) -> tuple[_App, _Stamp]:
-        """Switches to the line's process."""
-        if '"message": "' in head:
-            head = earlier.rpartition('"header"')[2]
-        elif long_header := _LONG_HEADER.search(earlier.rstrip().rpartition("\n")[2]):
-            head = long_header[1]
+    def _switch(self, head: str, time: Time) -> _App:
+        """To the line's process."""
         app = self._app(header_of(head))
         self._output.switch(app.origin)
-        time = time_of(head, self._output.written_ns, self._output.zone or self._device.zone)
         is_guessed = time.is_zone_assumed and not (self._output.zone or self._device.zone)
         self._output.advice = _ZONE_ADVICE if is_guessed else None
-        return app, (position, time.time_ns, time.clock)
+        return app
 
     def _app(self, header: Header) -> _App:
         key = header.pid or header.app or ""
@@ -151,6 +157,14 @@ class LogcatReader:
             emit(
                 GenerationStat(*stamp, self._samples, "heap", live, None, found.capacity_bytes, app.max_bytes)
             )
+
+
+def _head(earlier: str, start_of_line: str) -> str:
+    """In two formats, a message's header is on the lines before it."""
+    if '"message": "' in start_of_line:
+        return earlier.rpartition('"header"')[2]
+    long_header = _LONG_HEADER.search(earlier.rstrip().rpartition("\n")[2])
+    return long_header[1] if long_header else start_of_line
 
 
 def _is_same_name(known: str, seen: str) -> bool:

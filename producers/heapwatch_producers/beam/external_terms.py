@@ -3,7 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from heapwatch_producers.beam.allocators import DamagedTermError, Term
 
@@ -12,7 +12,7 @@ MAX_TERM_VALUES = 4_000_000
 MAX_TERM_BYTES = 32 << 20
 MAX_DEPTH = 64
 
-_VERSION, _COMPRESSED = 131, 80
+_VERSION, _COMPRESSED, _UNKNOWN = 131, 80, -1
 _SMALL_INTEGER, _INTEGER, _FLOAT, _SMALL_BIG = 97, 98, 70, 110
 _SMALL_TUPLE, _LARGE_TUPLE, _NIL, _LIST, _MAP = 104, 105, 106, 108, 116
 _SMALL_UTF8_ATOM, _STRING, _BINARY, _OLD_PID, _PID = 119, 107, 109, 103, 88
@@ -64,26 +64,37 @@ class Decoder:
         self._open: list[tuple[int, int, list[Term]]] = []
         self._inflater: zlib._Decompress | None = None
         self._inflated = bytearray()
-        self._term_bytes = self._values = 0
+        self._fed_bytes = self._term_start = self._values = 0
 
     @property
     def is_within_term(self) -> bool:
         return bool(self._unread or self._open or self._inflater)
 
-    def feed(self, piece: bytes) -> Iterator[tuple[Term, int]]:
-        """Each term that `piece` completes, with the offset in the piece at which it ends."""
+    @property
+    def offset(self) -> int:
+        """Just past the last term, or past the byte that showed the damage, however the input was cut."""
+        return min(self._fed_bytes - len(self._unread), self._term_start + MAX_TERM_BYTES + 1)
+
+    def feed(self, piece: bytes) -> Iterator[Term]:
+        """Each term that `piece` completes."""
         self._unread += piece
+        self._fed_bytes += len(piece)
         while self._unread:
             before = len(self._unread)
             finished = self._step()
-            self._term_bytes += before - len(self._unread)
-            if finished:
-                self._term_bytes = self._values = 0
-                yield finished[0], len(piece) - len(self._unread)
-            elif self._term_bytes + len(self._unread) > MAX_TERM_BYTES:
-                raise DamagedTermError
-            elif len(self._unread) == before:
+            is_waiting = not finished and len(self._unread) == before
+            needed_bytes = self._fed_bytes if is_waiting else self.offset
+            if needed_bytes > self._term_start + MAX_TERM_BYTES:
+                self._fail(len(self._unread))
+            if is_waiting:
                 return
+            if finished:
+                self._term_start, self._values = self.offset, 0
+                yield finished[0]
+
+    def _fail(self, read_bytes: int) -> NoReturn:
+        del self._unread[:read_bytes]
+        raise DamagedTermError
 
     def _step(self) -> list[Term]:
         if self._inflater:
@@ -91,7 +102,7 @@ class Decoder:
         if self._open:
             return self._read_items()
         if self._unread[0] != _VERSION:
-            raise DamagedTermError
+            self._fail(1)
         if self._unread[1:2] not in (b"", bytes([_COMPRESSED])):
             del self._unread[:1]
             self._open.append((_VERSION, 1, []))
@@ -101,16 +112,21 @@ class Decoder:
         return []
 
     def _inflate(self, inflater: "zlib._Decompress") -> list[Term]:
+        """A byte at a time, as zlib does not say where it met damage."""
         try:
-            self._inflated += inflater.decompress(self._unread, MAX_TERM_BYTES)
+            while self._unread and not inflater.eof:
+                byte = self._unread[:1]
+                del self._unread[:1]
+                self._inflated += inflater.decompress(byte)
+                if len(self._inflated) > MAX_TERM_BYTES:
+                    raise DamagedTermError
         except zlib.error as error:
             raise DamagedTermError from error
-        if len(self._inflated) > MAX_TERM_BYTES or self._inflated[1:2] == bytes([_COMPRESSED]):
-            raise DamagedTermError
-        self._unread = bytearray(inflater.unused_data)
         if not inflater.eof:
             return []
         self._inflater = None
+        if self._inflated[1:2] == bytes([_COMPRESSED]):
+            raise DamagedTermError
         return decode(bytes(self._inflated))[:1]
 
     def _read_items(self) -> list[Term]:
@@ -130,8 +146,8 @@ class Decoder:
                 return []
             at = end
             self._values += 1
-            if self._values > MAX_TERM_VALUES or len(opened) > MAX_DEPTH:
-                raise DamagedTermError
+            if tag == _UNKNOWN or self._values > MAX_TERM_VALUES or len(opened) > MAX_DEPTH:
+                self._fail(end)
             if tag not in _CONTAINERS:
                 items.append(value)
             else:
@@ -150,7 +166,7 @@ def _item(data: bytearray, at: int) -> tuple[int, int, Term]:
         return at + 1, _NIL, None
     tag = data[at]
     if tag not in _WIDTHS:
-        raise DamagedTermError
+        return at + 1, _UNKNOWN, None
     start = at + 1 + _WIDTHS[tag]
     number = int.from_bytes(data[at + 1 : start], signed=tag == _INTEGER)
     if start > len(data) or tag in _CONTAINERS or tag in (_SMALL_INTEGER, _INTEGER):
@@ -165,7 +181,7 @@ def _item(data: bytearray, at: int) -> tuple[int, int, Term]:
         return end + 1, tag, -magnitude if any(data[start : start + 1]) else magnitude
     if tag in _PID_BYTES:
         if not _ATOMS.issuperset(data[start : start + 1]):
-            raise DamagedTermError
+            return start + 1, _UNKNOWN, None
         return _item(data, start)[0] + _PID_BYTES[tag], tag, None
     return start, tag, [] if tag == _NIL else struct.unpack(">d", data[at + 1 : start])[0]
 
@@ -173,7 +189,7 @@ def _item(data: bytearray, at: int) -> tuple[int, int, Term]:
 def decode(data: bytes) -> list[Term]:
     """The one or more whole terms that `data` consists of."""
     decoder = Decoder()
-    terms = [term for term, _ in decoder.feed(data)]
+    terms = list(decoder.feed(data))
     if decoder.is_within_term or not terms:
         raise DamagedTermError
     return terms

@@ -9,15 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from heapwatch_core.clock import DAY_NS, SECOND_NS
-from heapwatch_producers.reading.reader import Origin, Output, UnreadableError
+from heapwatch_producers.reading.reader import Listing, Origin, Output, UnreadableError
 from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import AllocStat, CarrierActivity, CarrierStat, Clock, GcCycle
 
 SIGNATURE = re.compile(r"org_erlang_(?:otp|dyntrace):\w+[:,] ")
 
+_LOSS = r"Tracer (?:discarded|lost) (?P<lost>\d{1,15}) (?P<unit>event|packet)"
 _RECORD = re.compile(
     r"org_erlang_(?:otp|dyntrace):(?P<name>carrier_\w+|gc_m(?:in|aj)or_\w+)(?P<fields>.*)\n"
-    r"|Tracer (?:discarded|lost) (?P<lost>\d{1,15}) (?P<unit>event|packet).*\n"
+    rf"|{_LOSS}.*\n"
 )
 _TIME = re.compile(
     r"(?:\[|timestamp = )(?:(\d{4}-\d\d-\d\d) )?(?:(\d\d):(\d\d):)?(\d{1,10})[.,](\d{9})\]?,?"
@@ -36,6 +37,8 @@ _FIGURES = ("carriers", "carriers_size", "blocks", "blocks_size")
 _WORD_BYTES = 8
 # No more collections run at once than there are schedulers. The rest lost their end.
 _MAX_OPEN_COLLECTIONS = 10_000
+# LTTng writes its metadata in packets with a magic number, in either byte order, or else as text.
+_METADATA_MAGICS = b"\x57\x1d\xd1\x75", b"\x75\xd1\x1d\x57", b"/* CTF", b"\x1e{"
 _NO_TIME_ADVICE = "The trace was printed without its time stamps: use babeltrace2 --clock-seconds."
 
 _Stamp = tuple[int, int | None, Clock]
@@ -127,21 +130,12 @@ def _within(value: int, most: int = MAX_VALUE) -> int:
     return value
 
 
-def is_ctf_folder(folder: Path) -> bool:
-    """LTTng writes its metadata in packets with a magic number, in either byte order, or else as text."""
-    try:
-        if not (folder / "metadata").is_file():
-            return False
-        with (folder / "metadata").open("rb") as metadata:
-            return metadata.read(6).startswith(
-                (b"\x57\x1d\xd1\x75", b"\x75\xd1\x1d\x57", b"/* CTF", b"\x1e{")
-            )
-    except OSError:
-        return False
+def is_ctf_folder(folder: Listing) -> bool:
+    return "metadata" in folder.entries and folder.head("metadata").startswith(_METADATA_MAGICS)
 
 
 def ctf_text(folder: Path) -> Iterator[bytes]:
-    """What babeltrace2 prints, then its warnings, which count the events that the tracer dropped."""
+    """What babeltrace2 prints, then its counts of the events that the tracer dropped."""
     command = ["babeltrace2", "--color=never", "--clock-seconds", "--no-delta", str(folder.absolute())]
     with tempfile.TemporaryFile() as warnings:
         try:
@@ -152,6 +146,6 @@ def ctf_text(folder: Path) -> Iterator[bytes]:
             assert babeltrace.stdout
             yield from iter(partial(babeltrace.stdout.read, 1 << 20), b"")
         warnings.seek(0)
-        yield from (line for line in warnings if b"Tracer " in line)
+        yield from (loss[0] + b"\n" for line in warnings if (loss := re.search(_LOSS.encode(), line)))
     if babeltrace.returncode:
         raise UnreadableError("a damaged CTF trace: run babeltrace2 on it to see where")

@@ -111,16 +111,17 @@ class ExternalReader:
     def feed(self, piece: bytes, offset: int) -> None:
         if offset == 0:
             self._decoder = external_terms.Decoder()
-        end = 0
+        if not (decoder := self._decoder):
+            return
         try:
-            for term, end in self._decoder.feed(piece) if self._decoder else ():
-                self._has_snapshot |= self._snapshots.take(term, offset + end)
+            for term in decoder.feed(piece):
+                self._has_snapshot |= self._snapshots.take(term, decoder.offset)
                 if not self._has_snapshot:
                     raise UnreadableError("an Erlang term, but not from erlang:system_info({allocator, _})")
         except DamagedTermError:
             # Nothing marks where the next term begins.
             self._decoder = None
-            self._output.skip(offset + min(end + 1, len(piece)), Fault.DAMAGED.value)
+            self._output.skip(decoder.offset, Fault.DAMAGED.value)
 
     def finish(self, position: int) -> None:
         if self._decoder and self._decoder.is_within_term:

@@ -12,6 +12,11 @@ Pool = tuple[int, int, int | None]
 Pools = Mapping[str, Pool]
 
 
+def left_by_cycle(before_bytes: int, after_bytes: int) -> int:
+    """Both hold all that a concurrent cycle found live. The second holds newer objects too."""
+    return min(before_bytes, after_bytes)
+
+
 class HeapLedger:
     """One process's heap, followed from collection to collection."""
 

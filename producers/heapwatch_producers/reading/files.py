@@ -8,6 +8,7 @@ from pathlib import Path
 
 from heapwatch_producers.reading.inputs import Input, display_name, inputs_of
 from heapwatch_producers.reading.limits import all_within_limits
+from heapwatch_producers.reading.overlapping_dumps import joined_dumps
 from heapwatch_producers.reading.reader import Origin, UnreadableError
 from heapwatch_producers.reading.rotated_names import base_name
 from heapwatch_producers.reading.rotated_sets import rotated_sets
@@ -40,7 +41,7 @@ def unchecked_batches(paths: Sequence[Path], note: Note, progress: Advance) -> I
         alone = {inputs[0].name for inputs in listed.values() if len(inputs) == 1}
         known: set[str] = set()
         beginnings: dict[int, bytes] = {}
-        for chain in rotated_sets([source for inputs in listed.values() for source in inputs]):
+        for chain in joined_dumps(rotated_sets([source for inputs in listed.values() for source in inputs])):
             try:
                 yield from _Source(chain, beginnings, note, progress).read()
                 known.update(source.name for source in chain)
@@ -60,7 +61,7 @@ def _is_empty_beside_others(source: Input, paths: Sequence[Path]) -> bool:
 
 
 class _Source:
-    """One file, or a rotation's files in order."""
+    """One file, or in their order a rotation's files or a device's dumps."""
 
     def __init__(
         self, chain: list[Input], beginnings: dict[int, bytes], note: Note, progress: Advance

@@ -65,7 +65,7 @@ class Prefixes:
         if not self.found and self._is_plain(text):
             return [Passage("", text, [], [])] if text else []
         by_writer: dict[str, list[_Line]] = defaultdict(list)
-        for line in map(_unwrapped, text.split("\n")[:-1]):
+        for line in map(_unwrapped, filter(None, text.split("\n"))):
             if self._partial and (begun := self._partial.pop(line.stream, None)):
                 line = line._replace(text=(begun.text + line.text)[:MAX_LINE_CHARACTERS])
             if line.is_partial:

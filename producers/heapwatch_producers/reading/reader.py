@@ -1,7 +1,7 @@
 """What a runtime's folder implements in order to have a format read."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -85,6 +85,8 @@ class TextFormat(NamedTuple):
     runtime: str
     signature: re.Pattern[str]
     reader: Callable[[Output], Reader[str]]
+    # Whether a file is a dump of a log's latest lines, so that two can overlap. Its reader drops repeats.
+    is_ring_buffer: bool = False
 
 
 class BinaryFormat(NamedTuple):
@@ -96,11 +98,19 @@ class BinaryFormat(NamedTuple):
     reader: Callable[[Output], Reader[bytes]]
 
 
+class Listing(NamedTuple):
+    """A folder on disk or in an archive. `head` gives a file's first bytes, or none if it is unreadable."""
+
+    name: str
+    entries: Collection[str]
+    head: Callable[[str], bytes]
+
+
 class FolderFormat(NamedTuple):
     """A folder that is one source, and the way to turn it into the bytes of another format."""
 
     name: str
-    recognises: Callable[[Path], bool]
+    recognises: Callable[[Listing], bool]
     convert: Callable[[Path], Iterator[bytes]]
 
 

@@ -15,6 +15,7 @@ from heapwatch_producers.reading.reader import (
     UnreadableError,
 )
 from heapwatch_producers.reading.track import Found, SegmentId, Track, Writing
+from heapwatch_producers.reading.unpacking import is_tar
 from heapwatch_producers.runtimes import known_formats
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 
@@ -27,7 +28,6 @@ Distinguish = Callable[[int], int]
 _MOST_WRITERS = 1000
 # These runtimes' logs are rotated in the middle of a run. Any other file begins with its run.
 _ROTATING_RUNTIMES = ("jvm", "art")
-_TAR_MAGICS, _TAR_MAGIC_AT = (b"ustar\0", b"ustar  \0"), 257
 
 
 class Stream:
@@ -105,8 +105,8 @@ class Stream:
             if len(data) < MAGIC_BYTES and not (final and data):
                 return []
             self._head = None
-            if data.startswith(_TAR_MAGICS, _TAR_MAGIC_AT):
-                # Read as text, it would give its logs and silently leave out its other files.
+            if is_tar(data):
+                # It is followed, or within an archive. As text it would silently leave out its binary files.
                 raise UnreadableError("a tar archive: unpack it, and give its folder")
             for known in known_formats():
                 if isinstance(known, BinaryFormat) and known.magic.match(data[:MAGIC_BYTES]):

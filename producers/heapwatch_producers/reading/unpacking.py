@@ -3,8 +3,8 @@
 import gzip
 import io
 import re
-import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
@@ -19,6 +19,7 @@ DAMAGED = "compressed data damaged or cut short"
 ZIP_MAGIC = b"PK\x03\x04"
 COMPRESSED_MAGIC = re.compile(rb"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd")
 MAGIC_BYTES = 10
+_TAR_MAGICS, _TAR_MAGIC_AT = (b"ustar\0", b"ustar  \0"), 257
 # A decompressor that meets damage gives up what it made in that call, so the calls are small.
 _STEP_BYTES = 8192
 
@@ -38,48 +39,57 @@ class _Counted(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
+        data = self._head.read(len(buffer)) or self._rest.read(min(len(buffer), _STEP_BYTES))
         buffer[: len(data)] = data
         self.read_bytes += len(data)
         return len(data)
 
 
-def zip_members(file: IO[bytes]) -> list[str]:
-    """The names of a zip archive's files, without those that macOS adds."""
-    with _reporting_damage(), zipfile.ZipFile(file) as archive:
-        names = {entry.filename for entry in archive.infolist() if not entry.is_dir()}
-    return sorted(name for name in names if not name.startswith("__MACOSX/"))
-
-
-def member_pieces(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    entry = archive.getinfo(name)
-    if entry.flag_bits & 1:
-        raise UnreadableError("it is encrypted: unpack it first")
-    with _reporting_damage(), archive.open(entry) as member:
-        size_bytes = 0
-        for piece in pieces(member):
-            size_bytes += len(piece)
-            _check_expansion(size_bytes, entry.compress_size)
-            yield piece
+def is_tar(head: bytes) -> bool:
+    return head.startswith(_TAR_MAGICS, _TAR_MAGIC_AT)
 
 
 def pieces(file: IO[bytes]) -> Iterator[bytes]:
     """Raises DamagedError after the last good piece."""
     head = file.read(MAGIC_BYTES)
-    if not COMPRESSED_MAGIC.match(head):
-        piece = head + file.read(PIECE_BYTES)
-        while piece:
-            yield piece
-            piece = file.read(PIECE_BYTES)
+    if COMPRESSED_MAGIC.match(head):
+        packed = _Counted(head, file)
+        yield from within_expansion(_decompressed(head, packed), lambda: packed.read_bytes)
         return
-    counted, gathered, size_bytes = _Counted(head, file), bytearray(), 0
+    piece = head + file.read(PIECE_BYTES)
+    while piece:
+        yield piece
+        piece = file.read(PIECE_BYTES)
+
+
+def within_expansion(
+    unpacked: Iterator[bytes], packed_bytes: Callable[[], int], share: float = 1
+) -> Iterator[bytes]:
+    """Pieces wait while they may be part of a bomb: unpacking one takes a second, but reading it minutes."""
+    size_bytes, waiting = 0, list[bytes]()
     try:
-        with _reporting_damage(), _decompressing(head, io.BufferedReader(counted)) as content:
+        for piece in unpacked:
+            size_bytes += len(piece)
+            check_expansion(size_bytes / share, packed_bytes())
+            if size_bytes / share > packed_bytes() * MAX_EXPANSION:
+                waiting.append(zlib.compress(piece, 1))
+            else:
+                yield from map(zlib.decompress, waiting)
+                waiting.clear()
+                yield piece
+    except DamagedError:
+        yield from map(zlib.decompress, waiting)
+        raise
+    yield from map(zlib.decompress, waiting)
+
+
+def _decompressed(head: bytes, packed: _Counted) -> Iterator[bytes]:
+    gathered = bytearray()
+    try:
+        with reporting_damage(), _decompressing(head, packed) as content:
             while step := content.read1(_STEP_BYTES):
                 gathered += step
-                size_bytes += len(step)
                 if len(gathered) >= PIECE_BYTES:
-                    _check_expansion(size_bytes, counted.read_bytes)
                     yield bytes(gathered)
                     gathered.clear()
     except DamagedError:
@@ -88,17 +98,17 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
     yield bytes(gathered)
 
 
-def _decompressing(head: bytes, packed: IO[bytes]) -> io.BufferedIOBase:
+def _decompressing(head: bytes, packed: _Counted) -> io.BufferedIOBase:
     # The gzip reader that xopen prefers drops the last records of a file that is cut short.
     if head.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=packed)
     # Imported here: its decompressors are a large part of a small agent.
     from xopen import xopen
 
-    return cast(io.BufferedIOBase, xopen(packed, "rb", threads=0))
+    return cast(io.BufferedIOBase, xopen(io.BufferedReader(packed), "rb", threads=0))
 
 
-def _check_expansion(size_bytes: int, packed_bytes: int) -> None:
+def check_expansion(size_bytes: float, packed_bytes: int) -> None:
     if size_bytes > max(EXPANSION_ALLOWED_BYTES, packed_bytes * MAX_EXPANSION):
         raise UnreadableError(
             f"it unpacks to more than {MAX_EXPANSION} times its size: if it is genuine, unpack it first"
@@ -106,11 +116,11 @@ def _check_expansion(size_bytes: int, packed_bytes: int) -> None:
 
 
 @contextmanager
-def _reporting_damage() -> Iterator[None]:
+def reporting_damage() -> Iterator[None]:
     try:
         yield
     except UnreadableError:
         raise
     except Exception as error:
-        # Each of the decompressors behind xopen and zipfile has errors of its own, with no common base.
+        # The decompressors behind xopen, zipfile and tarfile have errors with no common base.
         raise DamagedError(DAMAGED) from error

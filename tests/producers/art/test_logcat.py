@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from heapwatch_producers.reading.files import read_paths
 from heapwatch_schemas.envelope import BIASED_LABEL
 from heapwatch_schemas.events import AllocStat, GcCycle, GcPause, HeapFloor, Stall
 from tests.support.readers import Read, assert_any_chunking_is_alike, assert_damage_is_survived
@@ -183,3 +184,53 @@ def test_cuts_chunking_and_damage(data, layout):
     assert len(found) >= sum(pause.position <= cut for pause in whole)
     assert_any_chunking_is_alike(text.encode(), data.draw)
     assert_damage_is_survived(text.encode(), data.draw)
+
+
+def by_process(batches):
+    pauses = {}
+    for batch in batches:
+        found = [event.duration_ns // 1000 for event in batch.events if type(event) is GcPause]
+        pauses.setdefault(batch.process.id, []).extend(found)
+    return sorted(pauses.values())
+
+
+def logged_by_app(found):
+    return sorted([us for each in found if each.app == app for us in each.pauses_us] for app in APPS)
+
+
+@pytest.mark.parametrize("layout", ["threadtime", "epoch", "time", "long", "studio"])
+@pytest.mark.parametrize("second_from", [0, 3, 5])
+def test_dumps_that_overlap_count_their_shared_lines_once(tmp_path, layout, second_from):
+    found = collections(END, 12, apps=APPS)
+    dumps = [logcat(part, layout) for part in (found[:6], found[second_from:10], found[8:])]
+    for name, dump in zip(["c.txt", "a.txt", "b.txt"], dumps, strict=True):
+        (tmp_path / name).write_text(dump)
+    in_files = read_paths([tmp_path], print, lambda size_bytes: None)
+    joined = Read("".join(dumps), written_ns=ns(END)).batches
+    assert by_process(in_files) == by_process(joined) == logged_by_app(found)
+
+
+def test_two_devices_with_the_same_pids_and_times_stay_apart(tmp_path):
+    devices = [collections(END, 6, apps=APPS, seed=seed) for seed in (1, 2)]
+    for number, found in enumerate(devices):
+        (tmp_path / f"device-{number}").write_text(logcat(found))
+    expected = sorted(pauses for found in devices for pauses in logged_by_app(found))
+    assert by_process(read_paths([tmp_path], print, lambda size_bytes: None)) == expected
+
+
+def test_lines_that_are_only_alike_are_no_repeats():
+    waits = (
+        "--------- beginning of main\n"
+        + line(END, 9, "a.b", "WAIT_FOR_CONCURRENT_GC blocked 4ms", "time") * 2
+    )
+    assert len(Read(waits * 2, written_ns=ns(END)).of(Stall)) == 2
+    assert len(Read(logcat(FOUND, "brief") * 2).of(GcCycle)) == 2 * len(FOUND)
+
+
+def test_a_repeated_start_begins_no_second_process():
+    start = line(
+        END - timedelta(hours=1), 1, "", "Start proc 4000:com.example.generated/u0a7 for x", tag="Am"
+    )
+    found = collections(END, 4)
+    read = Read(start + logcat(found[:2]) + start + logcat(found), written_ns=ns(END))
+    assert by_process(read.batches) == [[us for each in found for us in each.pauses_us]]

@@ -1,5 +1,6 @@
 """A generated CTF trace, through the real babeltrace2."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -92,3 +93,10 @@ def test_any_cut_gives_the_complete_records(text, data):
 def test_chunking_and_damage(text, data):
     assert_any_chunking_is_alike(text, data.draw)
     assert_damage_is_survived(text, data.draw)
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+@pytest.mark.parametrize("levels_up", [0, 3])
+def test_a_trace_in_an_archive_is_read_like_its_folder(folder, tmp_path, kind, levels_up):
+    archive = shutil.make_archive(tmp_path / "trace", kind, [folder, *folder.parents][levels_up])
+    assert events_of(archive) == events_of(folder) != []

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from heapwatch_producers.beam import external_terms
 from heapwatch_producers.beam.external_terms import MAX_TERM_BYTES, decode, encode
 from heapwatch_producers.reading.reader import UnreadableError
-from heapwatch_schemas.events import CarrierStat, GenerationStat, HeapFloor, ProcessExit, ProcessInfo
+from heapwatch_schemas.events import CarrierStat, GenerationStat, HeapFloor, ProcessExit, ProcessInfo, Skipped
 from tests.support.erlang import erl_command
 from tests.support.readers import Read, assert_any_chunking_is_alike, assert_damage_is_survived
 
@@ -188,3 +189,25 @@ def test_cuts_chunking_and_damage(recorded, form, data):
     assert len(found) >= sum(row.position <= cut for row in whole)
     assert_any_chunking_is_alike(content, data.draw)
     assert_damage_is_survived(content, data.draw)
+
+
+SNAPSHOT = encode([("ets_alloc", [("instance", 1, [("mbcs", [("carriers", 1, 5, 5)])])])])
+SQUEEZED = b"\x83P" + len(SNAPSHOT).to_bytes(4) + zlib.compress(SNAPSHOT[1:])
+
+
+@pytest.mark.parametrize(
+    ("sound", "rest"),
+    [
+        pytest.param(b"", b"junk", id="no term"),
+        pytest.param(SNAPSHOT[:8], b"\xee" + SNAPSHOT[9:], id="unknown tag"),
+        pytest.param(SQUEEZED[:7], b"\0" + SQUEEZED[8:], id="zlib header"),
+        pytest.param(SQUEEZED[:-1], bytes([SQUEEZED[-1] ^ 1]) + SNAPSHOT, id="zlib checksum"),
+        pytest.param(b"\x83m\0\0\1\0" + bytes(194), bytes(62) + b"junk", id="too long"),
+    ],
+)
+def test_damage_is_placed_at_the_byte_that_shows_it_however_it_arrives(monkeypatch, sound, rest):
+    monkeypatch.setattr(external_terms, "MAX_TERM_BYTES", 200)
+    data = SNAPSHOT + sound + rest
+    for cuts in [range(len(data)), *([cut] for cut in range(len(data)))]:
+        [skipped] = Read(data, cuts).of(Skipped)
+        assert skipped.position == len(SNAPSHOT + sound) + 1

@@ -61,6 +61,16 @@ def zipped(members):
     return archive.getvalue()
 
 
+def tarred(members, layout=tarfile.PAX_FORMAT):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", format=layout) as packed:
+        for name, content in members.items():
+            entry, data = tarfile.TarInfo(name), content.encode() if isinstance(content, str) else content
+            entry.size = len(data)
+            packed.addfile(entry, io.BytesIO(data))
+    return archive.getvalue()
+
+
 def docker(text):
     return json.dumps({"log": text, "stream": "stdout", "time": TIME}).replace(">", "\\u003e")
 
@@ -86,7 +96,11 @@ SAVED = {
     "xz": lzma.compress(LOG.encode()),
     "zip": zipped({"README": "hello", "logs/gc.log": LOG, "__MACOSX/._gc.log": "\0"}),
     "gzip in zip": zipped({"gc.log.gz": gzip.compress(LOG.encode())}),
+    "tar": tarred({"./README": "hello", "./logs/gc.log": LOG, "./logs/._gc.log": "\0"}, tarfile.GNU_FORMAT),
+    "tar.gz": gzip.compress(tarred({"/var/../../" + "log" * 99: LOG})),
+    "gzip in tar.xz": lzma.compress(tarred({"gc.log.gz": gzip.compress(LOG.encode())})),
 }
+PACKED = ["gzip", "bzip2", "xz", "zip", "gzip in zip", "tar", "tar.gz", "gzip in tar.xz"]
 WRAPPED = {
     "cri": (each_line(lambda line: f"{TIME} stdout F {line}"), TIME_NS),
     "cri in parts": (
@@ -189,7 +203,7 @@ def test_cut_gzip_gives_the_records_that_zlib_recovers(tmp_path, kept_share):
 
 
 @given(
-    st.sampled_from(["gzip", "bzip2", "xz", "zip", "gzip in zip"]),
+    st.sampled_from(PACKED),
     st.integers(0, 900),
     st.binary(min_size=1, max_size=4),
 )
@@ -201,11 +215,34 @@ def test_damaged_compression_gives_events_or_a_clear_error(tmp_path, form, offse
         assert str(path) in str(error)
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"log": data})])
-def test_a_decompression_bomb_is_refused(tmp_path, monkeypatch, pack):
-    monkeypatch.setattr(unpacking, "EXPANSION_ALLOWED_BYTES", 1 << 20)
-    with pytest.raises(UnreadableError, match="unpacks to more than 500 times"):
-        read(saved(tmp_path / "log", pack(bytes(20 << 20))))
+BOMBS = {
+    "gzip": gzip.compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zip": lambda data: zipped({"log": data}),
+    "zip of small files": lambda data: zipped({str(n): data[: len(data) // 20] for n in range(20)}),
+    "tar.gz": lambda data: gzip.compress(tarred({"log": data})),
+    "gzip in tar": lambda data: tarred({"log": gzip.compress(data)}),
+    "tar of small gzips": lambda data: gzip.compress(
+        tarred(dict.fromkeys(map(str, range(20)), gzip.compress(data[: len(data) // 20])))
+    ),
+}
+
+
+@pytest.mark.parametrize("form", BOMBS)
+def test_a_decompression_bomb_is_refused_before_it_is_read(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(unpacking, "EXPANSION_ALLOWED_BYTES", 16 << 20)
+    bomb, said, read_bytes = BOMBS[form](f"{TIME} stdout F x".encode() + b"\n" * (40 << 20)), [], []
+    with pytest.raises(UnreadableError) as refusal:
+        list(read_paths([saved(tmp_path / "log", bomb)], said.append, read_bytes.append))
+    assert "unpacks to more than 500 times" in f"{refusal.value} {said}"
+    assert sum(read_bytes) < 9 << 20
+
+
+@pytest.mark.parametrize("form", ["gzip", "zip", "tar.gz", "gzip in tar"])
+def test_a_log_that_packs_like_a_bomb_but_is_small_is_read(tmp_path, form):
+    assert durations(saved(tmp_path / "log", BOMBS[form](bytes(12 << 20) + LOG.encode()))) == [
+        RUN.durations_ns
+    ]
 
 
 @pytest.mark.parametrize("start_seconds", [None, 1.7e9])
@@ -218,6 +255,8 @@ def test_a_rotated_set_is_one_process_in_time_order_whatever_its_names(tmp_path,
     paths = list(tmp_path.iterdir())
     random.Random(1).shuffle(paths)
     assert durations(*paths) == durations(tmp_path) == [run.durations_ns]
+    archive = saved(tmp_path / "all", gzip.compress(tarred({path.name: path.read_bytes() for path in paths})))
+    assert durations(archive) == [run.durations_ns]
 
 
 def test_runs_that_overlap_or_begin_alike_stay_separate(tmp_path):
@@ -236,19 +275,38 @@ def test_any_file_name(tmp_path, name):
     assert done.stderr.rstrip("\n").isprintable()
 
 
-@pytest.mark.parametrize("form", ["crlf", "gzip", "zip"])
+@pytest.mark.parametrize("form", ["crlf", "gzip", "zip", "tar", "tar.gz"])
 def test_a_pipe(form):
     data = SAVED[form].encode() if form == "crlf" else SAVED[form]
     done = subprocess.run([*HEAPWATCH, "events", "-"], input=data, capture_output=True, check=True)
     assert done.stdout.count(b'"GcPause"') == 20
 
 
-@pytest.mark.parametrize("layout", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
-def test_a_tar_archive_is_refused_and_not_half_read(tmp_path, layout):
-    with tarfile.open(tmp_path / "logs", "w:gz", format=layout) as archive:
-        archive.add(saved(tmp_path / "gc.log", LOG))
-    with pytest.raises(UnreadableError, match="a tar archive: unpack it"):
+@pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 0)[:-8]])
+@pytest.mark.parametrize("kept_bytes", [-512, -100, 0, 1500])
+def test_a_tar_archive_that_is_cut_gives_its_complete_records_and_says_so(tmp_path, pack, kept_bytes):
+    other = G1Run()
+    second = other.header() + other.pauses(20)
+    whole = tarred({"a": LOG, "b": second})
+    cut = whole[: whole.rindex(second.encode()) + kept_bytes]
+    found, notes = read(saved(tmp_path / "logs", pack(cut)))
+    complete = second[: max(kept_bytes, 0)].count("ms\n")
+    expected = RUN.durations_ns + other.durations_ns[:complete]
+    assert [pause.duration_ns for pauses in found for pause in pauses] == expected
+    assert any(unpacking.DAMAGED in note for note in notes)
+
+
+def test_a_link_in_a_tar_archive_is_not_followed(tmp_path):
+    (tmp_path / "link").symlink_to(saved(tmp_path / "gc.log", LOG))
+    with tarfile.open(tmp_path / "logs", "w") as archive:
+        archive.add(tmp_path / "link")
+    with pytest.raises(UnreadableError, match="holds no file of a known format"):
         read(tmp_path / "logs")
+
+
+def test_a_tar_archive_within_an_archive_is_refused_and_not_half_read(tmp_path):
+    with pytest.raises(UnreadableError, match="a tar archive: unpack it"):
+        read(saved(tmp_path / "logs", zipped({"logs.tar": SAVED["tar"]})))
 
 
 def test_what_cannot_be_read_is_named(tmp_path):

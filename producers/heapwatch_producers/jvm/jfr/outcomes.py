@@ -1,7 +1,7 @@
 """Turns whole collections into events, in the words that the log readers use."""
 
 from heapwatch_producers.jvm.jfr.collections import Collection, Phase, Span
-from heapwatch_producers.jvm.ledger import HeapLedger, Pool, Stamp
+from heapwatch_producers.jvm.ledger import HeapLedger, Pool, Stamp, left_by_cycle
 from heapwatch_producers.jvm.logs.pause_names import PauseName
 from heapwatch_producers.jvm.tenuring import OLDEST_AGE, Cohorts
 from heapwatch_producers.reading.reader import Output
@@ -110,8 +110,9 @@ class Outcomes:
             self._emit(AllocStat(*stamp, gc_count=1))
             self._forget_heap()
             self.heap.generations(stamp, pools)
-            if after is not None:
-                self.heap.floor(stamp, after, is_live=_swept_whole_heap(collection, kind))
+            if before is not None and after is not None:
+                is_live = _swept_whole_heap(collection, kind)
+                self.heap.floor(stamp, left_by_cycle(before, after), is_live=is_live)
 
     def _tenuring(self, stamp: Stamp, collection: Collection) -> None:
         ages, threshold = collection.ages, collection.threshold

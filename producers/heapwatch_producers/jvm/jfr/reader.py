@@ -7,12 +7,19 @@ from pathlib import Path
 from heapwatch_producers.jvm.jfr.chunk import Chunk
 from heapwatch_producers.jvm.jfr.encoding import HEADER_BYTES, MAGIC, Header
 from heapwatch_producers.jvm.jfr.recording import DAMAGED, Recording
-from heapwatch_producers.reading.reader import BinaryFormat, FolderFormat, Origin, Output, UnreadableError
+from heapwatch_producers.reading.reader import (
+    BinaryFormat,
+    FolderFormat,
+    Listing,
+    Origin,
+    Output,
+    UnreadableError,
+)
+from heapwatch_producers.reading.unpacking import PIECE_BYTES
 
 # A repository is named after its JVM's start and pid, and a chunk after its own start.
 REPOSITORY_NAME = re.compile(r"\d{4}(?:_\d\d){5}_\d+(?:_\d+)?")
 CHUNK_NAME = re.compile(r"(\d{4}(?:_\d\d){5})(?:_(\d+))?\.jfr")
-PIECE_BYTES = 1 << 20
 
 
 class RecordingReader:
@@ -104,11 +111,9 @@ def _refuse_version(header: Header) -> None:
         raise UnreadableError(f"{version} is not read, only 1 and 2")
 
 
-def _is_repository(folder: Path) -> bool:
-    if not REPOSITORY_NAME.fullmatch(folder.resolve().name):
-        return False
-    names = [path.name for path in folder.iterdir()]
-    return bool(names) and all(map(CHUNK_NAME.fullmatch, names))
+def _is_repository(folder: Listing) -> bool:
+    names = folder.entries
+    return bool(REPOSITORY_NAME.fullmatch(folder.name) and names and all(map(CHUNK_NAME.fullmatch, names)))
 
 
 def _start_ns(path: Path) -> int:

@@ -8,9 +8,10 @@ from pathlib import Path
 from heapwatch_producers.jvm.discovery.files import open_regular
 from heapwatch_producers.jvm.jfr.chunk import Chunk
 from heapwatch_producers.jvm.jfr.encoding import HEADER_BYTES, Header
-from heapwatch_producers.jvm.jfr.reader import CHUNK_NAME, PIECE_BYTES
+from heapwatch_producers.jvm.jfr.reader import CHUNK_NAME
 from heapwatch_producers.jvm.jfr.recording import DAMAGED, Recording
 from heapwatch_producers.reading.reader import Output, UnreadableError
+from heapwatch_producers.reading.unpacking import PIECE_BYTES
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 
 # So that catching up with a day's chunks does not hold up the host's other sources.

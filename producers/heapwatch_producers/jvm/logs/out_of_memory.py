@@ -11,7 +11,7 @@ from heapwatch_schemas.events import ProcessExit
 # A dying JVM still collects a few times as its threads unwind and its shutdown hooks run.
 _DYING_PAUSES = 50
 _DYING_NS = 60 * SECOND_NS
-_THROWN = re.compile(r'(?:^|" |Exception: |Caused by: )java\.lang\.$')
+_THROWN = re.compile(r'(?:^\s*|" |Exception: |Caused by: )java\.lang\.$')
 # From -XX:+ExitOnOutOfMemoryError and -XX:+CrashOnOutOfMemoryError.
 _FATAL = ("Terminating due to java.lang.", "Aborting due to java.lang.")
 # When there is not even the memory to print the error.

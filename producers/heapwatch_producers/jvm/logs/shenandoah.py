@@ -1,7 +1,7 @@
 """Finds where Shenandoah's cycles end, which its log does not say, and what they leave."""
 
 from heapwatch_producers.jvm.ledger import Pool, Stamp
-from heapwatch_producers.jvm.logs.grammar import Record, Rule
+from heapwatch_producers.jvm.logs.grammar import SIZE, Record, Rule, size_bytes
 from heapwatch_producers.jvm.logs.run import AGE, Run
 from heapwatch_producers.jvm.logs.times import line_stamp
 from heapwatch_schemas.events import GcPause, TenuringThreshold
@@ -14,11 +14,15 @@ class ShenandoahCycles:
         self._cause: str | None = None
         self._has_updated_references = False
         self._cleaned_bytes: tuple[int, int] | None = None
+        self._has_pacer = False
+        # The end of the last cycle, if it marked the whole heap and no collection has marked since.
+        self._marked: Stamp | None = None
 
     def rules(self) -> list[Rule]:
         return [
             (r"GC request \((?P<request>[\w .]{1,60}(?:\(\))?)\) *$", self._read_request),
             (r"Upgrade To Full GC", self._read_upgrade),
+            (rf"Pacer for Mark\. Expected Live: (?P<marked>{SIZE})", self._read_pacer),
         ]
 
     def pause(self, name: str, pause: GcPause) -> None:
@@ -55,10 +59,19 @@ class ShenandoahCycles:
     def _read_upgrade(self, record: Record) -> None:
         self._run.details.becomes_full = True
 
+    def _read_pacer(self, record: Record) -> None:
+        """It expects what the last marking found, which leaves out what was allocated during that cycle."""
+        if self._marked:
+            stamp = self._run.position(record), *self._marked[1:]
+            self._run.heap.floor(stamp, size_bytes(record["marked"]), is_live=True)
+        self._has_pacer, self._marked = True, None
+
     def _end(self, stamp: Stamp, gc_id: int | None) -> None:
         """After the second cleanup, or at "Final Roots" when marking alone freed enough."""
+        is_whole = self._kind == "Concurrent Cycle"
+        self._marked = stamp if self._cleaned_bytes and is_whole and self._has_pacer else None
         if self._cleaned_bytes:
-            self._run.heap.floor(stamp, self._cleaned_bytes[1], is_live=self._kind == "Concurrent Cycle")
+            self._run.heap.floor(stamp, self._cleaned_bytes[1], is_live=is_whole and not self._has_pacer)
             self._run.heap.generations(stamp, self._run.whole_heap)
         self._run.end_cycle(stamp, self._kind, gc_id, self._cause, self._cleaned_bytes or (None, None))
         self._has_updated_references, self._cleaned_bytes, self._cause = False, None, None

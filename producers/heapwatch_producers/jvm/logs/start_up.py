@@ -18,9 +18,9 @@ _COLLECTORS = {
     "Epsilon": "Epsilon",
 }
 USING = rf"Using (?P<collector>{'|'.join(_COLLECTORS)}) *$"
-# Nothing, or decorators of which the last is a time, a number, a level or tags.
+# Any indent, or decorators of which the last is a time, a number, a level or tags.
 _JVM_PREFIX = re.compile(
-    r"(?:^|\[(?:\d[\dT:.,+-]*[mn]?s?|info|debug|trace|gc[\w,]*) *\] )"
+    r"(?:^\s*|\[(?:\d[\dT:.,+-]*[mn]?s?|info|debug|trace|gc[\w,]*) *\] )"
     r"(?:GC\(\d+\) (?:[YyO]: )?|Heap )?$"
 )
 LARGEST_REGION_BYTES = 1 << 30

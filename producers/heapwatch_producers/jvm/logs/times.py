@@ -14,8 +14,8 @@ _DATE = re.compile(r"(20\d\d-\d\d-\d\dT\d\d:\d\d):(\d\d)[.,](\d{3})([+-]\d\d:?\d
 _COUNT = re.compile(r"\[(?:(\d{1,9})[.,](\d{3})s|(\d{1,13})ms|(\d{1,18})ns) *\]", re.ASCII)
 # No JVM has been up for 30 years, so a count of milliseconds this high began in 1970.
 _EPOCH_MILLISECONDS = range(10**12, 4 * 10**12)
-_UPTIME = re.compile(r"(?:^| )(\d{1,9})[.,](\d{3}): (?:#\d+: )?$", re.ASCII)
-_GARBLED_UPTIME = re.compile(r"[: ]*(\d{1,9})[.,](\d{3})[\d.,: ]*", re.ASCII)
+_UPTIME = re.compile(r"(?:^|\s)(\d{1,9})[.,](\d{3}): (?:#\d+: )?$", re.ASCII)
+_GARBLED_UPTIME = re.compile(r"[:\s]*(\d{1,9})[.,](\d{3})[\d.,: ]*", re.ASCII)
 _STAMPS_CHARACTERS = 100
 # Threads take their stamps before they take their turn to write.
 _DISORDER_NS = SECOND_NS

@@ -18,7 +18,7 @@ SIGNATURE = re.compile(
     r"|\[(?:gc[\w,]*|safepoint) *\] "
     r'|Safepoint "\w+", Time since last|Entering safepoint region: '
     r"|Initializing The Z Garbage Collector|Heap region size: \d"
-    r"|Using (?:(?<=^Using )|(?<=\] Using ))(?:G1|Serial|Parallel|Shenandoah|Concurrent Mark Sweep) *$",
+    r"|Using (?<!\SUsing )(?<![^\s\]] Using )(?:G1|Serial|Parallel|Shenandoah|Concurrent Mark Sweep) *$",
     re.MULTILINE,
 )
 # Generational ZGC marks each line with its generation.

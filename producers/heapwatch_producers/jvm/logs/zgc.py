@@ -2,7 +2,7 @@
 
 import re
 
-from heapwatch_producers.jvm.ledger import Pool, Stamp
+from heapwatch_producers.jvm.ledger import Pool, Stamp, left_by_cycle
 from heapwatch_producers.jvm.logs.grammar import (
     DECIMAL,
     Record,
@@ -142,10 +142,11 @@ class Zgc:
             run.heap.generations(stamp, {"heap": (before, after, None), **self._metaspace})
         else:
             run.emit(AllocStat(*stamp, gc_count=1))
+        floor_bytes = left_by_cycle(before, after)
         if kind != "Minor" and all("Live" in table for table in tables):
-            after = sum(table["Live"][0] for table in tables)
+            floor_bytes = sum(table["Live"][0] for table in tables)
         max_bytes = run.heap.max_bytes or self._judge_max_heap(before, int(record["z_percent"]))
-        run.emit(HeapFloor(*stamp, after, max_bytes, "upper_bound" if kind == "Minor" else "live"))
+        run.emit(HeapFloor(*stamp, floor_bytes, max_bytes, "upper_bound" if kind == "Minor" else "live"))
 
     def _judge_max_heap(self, used_bytes: int, percent: int) -> int | None:
         """A bare `-Xlog:gc` has only shares of the maximum. The largest so far is rounded least."""

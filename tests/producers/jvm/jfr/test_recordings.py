@@ -1,6 +1,7 @@
 """A recording of two chunks, made by tests/workloads/jvm/record_jfr.py: whole, cut, joined and damaged."""
 
 import lzma
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -196,6 +197,7 @@ def test_a_repository_that_was_left_behind_is_one_process(tmp_path, whole):
     events = events_of(folder)
     assert len({event["process"] for event in events}) == 1
     assert sum(event["type"] == "GcPause" for event in events) == len(pauses(whole))
+    assert events_of(shutil.make_archive(tmp_path / "left", "tar", tmp_path, folder.name)) == events
 
 
 def identities(batches):

@@ -1,5 +1,8 @@
 """Unified logs written for the purpose, in HotSpot's wordings, with the right values worked out by hand."""
 
+import re
+import textwrap
+
 import pytest
 
 from heapwatch_schemas.events import (
@@ -10,11 +13,12 @@ from heapwatch_schemas.events import (
     GenerationStat,
     HeapFloor,
     ProcessExit,
+    ProcessInfo,
     Skipped,
     Stall,
     TenuringDistribution,
 )
-from tests.support.gc_logs import MB, new_stream, only, read, read_processes
+from tests.support.gc_logs import MB, new_stream, only, read, read_processes, recording, unplaced
 
 
 def g1(*pauses):
@@ -240,3 +244,38 @@ def test_advice_names_the_flags_that_are_missing():
     stream = new_stream()
     stream.feed(g1((YOUNG, 3), (YOUNG, 4)).encode())
     assert all(flag in stream.output.advice for flag in ("gc*", "gc+age=trace", "safepoint", "time"))
+
+
+def test_a_zgc_cycle_that_ends_fuller_than_it_began_leaves_what_it_began_with():
+    log = "GC(3) Garbage Collection (Warmup) 60M(30%)->90M(45%)\n"
+    assert live_megabytes(log + "GC(4) Garbage Collection (Warmup) 120M(60%)->70M(35%)\n") == [60, 70]
+
+
+def shenandoah(gc_id, expected_mb, end="Concurrent cleanup 200M->90M(256M)"):
+    lines = [
+        "Pause Init Mark",
+        *([f"Pacer for Mark. Expected Live: {expected_mb << 10}K, Free: 1M"] if expected_mb else []),
+        *("Pause Init Mark 1.000ms", "Pause Final Update Refs 1.000ms", f"{end} 1.000ms"),
+    ]
+    return "".join(f"[{gc_id}.000s][gc] GC({gc_id}) {line}\n" for line in lines)
+
+
+def test_shenandoahs_floor_is_what_it_marked_where_its_pacer_tells():
+    degenerated = "Pause Degenerated GC (Mark) 250M->50M(256M)"
+    log = shenandoah(0, 25) + shenandoah(1, 40) + shenandoah(2, 41, degenerated) + shenandoah(3, 77)
+    live = [floor for floor in only(HeapFloor, read(log)) if floor.basis == "live"]
+    assert [(floor.time / 1e9, floor.live_bytes / MB) for floor in live] == [(0, 40), (1, 41), (2, 50)]
+    assert live_megabytes(shenandoah(0, None) + shenandoah(1, None)) == [90, 90]
+
+
+@pytest.mark.parametrize("indent", [" ", "    ", "\t"])
+@pytest.mark.parametrize("name", ["11-zgc", "11-serial-bare", "8-cms-bare", "8-g1"])
+def test_an_indented_log_without_decorators_gives_the_same_events(name, indent):
+    log = re.sub(r"(?m)^(?:\[[^]\n]*\])+ ", "", recording(name))
+    assert unplaced(read(textwrap.indent(log, indent))) == unplaced(read(log))
+
+
+def test_an_indented_log_keeps_its_version_and_heap_limit():
+    log = "Using G1\nVersion: 21.0.2+13 (release)\nHeap Max Capacity: 64M\n" + g1((YOUNG, 3))
+    [info] = only(ProcessInfo, read(textwrap.indent(log, "    ")))
+    assert (info.runtime_version, info.collector, info.max_heap_bytes) == ("21.0.2+13", "G1", 64 * MB)
