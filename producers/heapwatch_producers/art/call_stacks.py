@@ -1,148 +1,71 @@
-"""Replays a method trace's entries and exits, and adds up each method's calls and time."""
+"""Gathers a method trace's records into blocks, and shares them out among their threads."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
+from heapwatch_producers.art.thread_tally import ThreadTally
 from heapwatch_producers.reading.reader import UnreadableError
 
-# The low bits of a record's method word: 0 enters, 1 returns, and 2 is left by an exception.
-_ACTION_BITS = 3
-_RETURN = 1
-_CLOCK_WRAP_US = 1 << 32
-# A clock that goes back by less than this was misread or restarted. By more, it has wrapped.
-_LONGEST_STEP_BACK_US = 60_000_000
 # Each is far above what an app reaches: its stacks overflow at some 100,000 frames.
+MAX_THREADS = 10_000
 MAX_THREAD_METHODS = 2_000_000
 MAX_OPEN_FRAMES = 5_000_000
-
-
-class Tally:
-    """One method on one thread. Its recursive calls go to a second tally, whose inclusive time is unused."""
-
-    __slots__ = ("calls", "entered_us", "exclusive_us", "inclusive_us", "recursive", "return_word")
-
-    def __init__(self, return_word: int) -> None:
-        self.return_word = return_word
-        self.calls = self.exclusive_us = self.inclusive_us = 0
-        # Negative while the method is not on the stack.
-        self.entered_us = -1
-        self.recursive: Tally | None = None
-
-    def close(self, clock_us: int) -> None:
-        self.inclusive_us += clock_us - self.entered_us
-        self.entered_us = -1
-
-
-class _Thread:
-    __slots__ = ("callers", "clock_us", "reading_us", "tallies", "top")
-
-    def __init__(self, reading_us: int) -> None:
-        self.tallies: dict[int, Tally] = {}
-        self.callers: list[Tally] = []
-        self.top = Tally(-1)
-        # The last time in the trace's own 32 bits, and the same on a clock that never wraps or goes back.
-        self.reading_us = self.clock_us = reading_us
+# Enough to spread the cost of a call into numpy, and few enough to stay in the processor's cache.
+_BLOCK_RECORDS = 1 << 18
 
 
 class CallStacks:
-    def __init__(self) -> None:
-        self.repairs: Counter[str] = Counter()
-        self._threads: dict[int, _Thread] = {}
+    def __init__(self, thread_bytes: int, record_bytes: int, repairs: Counter[str]) -> None:
+        self._repairs = repairs
+        self._threads: dict[int, ThreadTally] = {}
+        self._gathered = bytearray()
+        # With two clocks, the thread's processor time comes first.
+        self._record = np.dtype(
+            {
+                "names": ["thread", "word", "reading_us"],
+                "formats": [f"<u{thread_bytes}", "<u4", "<u4"],
+                "itemsize": record_bytes,
+            }
+        )
 
-    def replay(self, records: Iterator[tuple[int, int, int]], stop_thread: int) -> bool:
-        """Takes (thread, method word, microseconds) until one is of `stop_thread`, and says whether one was.
+    def add(self, records: bytes | bytearray) -> None:
+        self._gathered += records
+        while len(self._gathered) >= _BLOCK_RECORDS * self._record.itemsize:
+            self._replay_block()
 
-        This runs for every record, so the thread's state is kept in locals and only the rare cases call out.
-        """
-        thread, current_id = _Thread(0), -1
-        tallies, callers, top, last_us, clock_us = thread.tallies, thread.callers, thread.top, 0, 0
-        stopped = False
-        for thread_id, word, now_us in records:
-            if thread_id != current_id:
-                if stopped := thread_id == stop_thread:
-                    break
-                thread.top, thread.reading_us, thread.clock_us = top, last_us, clock_us
-                current_id = thread_id
-                thread = self._threads.get(thread_id) or self._threads.setdefault(thread_id, _Thread(now_us))
-                tallies, callers, top = thread.tallies, thread.callers, thread.top
-                last_us, clock_us = thread.reading_us, thread.clock_us
-            step_us = now_us - last_us
-            last_us = now_us
-            if step_us < 0:
-                step_us = self._step_forward(step_us, callers)
-            clock_us += step_us
-            top.exclusive_us += step_us
-            if word == top.return_word:
-                top.inclusive_us += clock_us - top.entered_us
-                top.entered_us = -1
-                top = callers.pop()
-                continue
-            try:
-                entered = tallies[word]
-            except KeyError:
-                if word & _ACTION_BITS:
-                    top = self._leave(thread, top, word, clock_us, step_us)
-                    continue
-                entered = tallies[word] = Tally(word | _RETURN)
-            callers.append(top)
-            entered.calls += 1
-            if entered.entered_us < 0:
-                top = entered
-                top.entered_us = clock_us
-            else:
-                top = entered.recursive = entered.recursive or Tally(entered.return_word)
-        thread.top, thread.reading_us, thread.clock_us = top, last_us, clock_us
-        return stopped
-
-    def _step_forward(self, step_us: int, callers: list[Tally]) -> int:
-        if step_us < -_LONGEST_STEP_BACK_US:
-            return step_us + _CLOCK_WRAP_US
-        # With no frame open, it is a new thread that took over the number of one that ended.
-        if callers:
-            self.repairs["trace clock ran backwards"] += 1
-        return 0
-
-    def _leave(self, thread: _Thread, top: Tally, word: int, clock_us: int, step_us: int) -> Tally:
-        """An exit other than the return of the innermost frame. Gives the new innermost frame."""
-        method = word & ~_ACTION_BITS
-        if word & _ACTION_BITS == _ACTION_BITS:
-            self.repairs["damaged trace record"] += 1
-        elif not thread.callers:
-            # It was entered before tracing began, so all of the thread's time so far lies within it.
-            tally = thread.tallies.setdefault(method, Tally(method | _RETURN))
-            tally.exclusive_us += step_us
-            tally.inclusive_us = clock_us
-        elif method in thread.tallies and thread.tallies[method].entered_us >= 0:
-            while top.return_word != method | _RETURN:
-                self.repairs["method without an exit"] += 1
-                top.close(clock_us)
-                top = thread.callers.pop()
-            top.close(clock_us)
-            return thread.callers.pop()
-        else:
-            self.repairs["exit from a method that is not on the stack"] += 1
-        return top
-
-    def check_limits(self) -> None:
-        threads = self._threads.values()
-        if sum(len(thread.tallies) for thread in threads) > MAX_THREAD_METHODS:
-            raise UnreadableError(
-                f"a method trace with over {MAX_THREAD_METHODS:,} methods, counted by thread"
-            )
-        if sum(len(thread.callers) for thread in threads) > MAX_OPEN_FRAMES:
-            raise UnreadableError(f"a method trace with over {MAX_OPEN_FRAMES:,} calls that never return")
-
-    def totals(self) -> dict[int, Tally]:
-        """By method, over all threads. A frame that is still open ends at its thread's last record."""
-        totals: dict[int, Tally] = defaultdict(lambda: Tally(-1))
+    def totals(self) -> Iterator[tuple[int, int, int, int]]:
+        """Each method with its exclusive and inclusive microseconds and its calls, over all threads."""
+        self._replay_block()
+        exclusive_us, inclusive_us, calls = Counter[int](), Counter[int](), Counter[int]()
         for thread in self._threads.values():
-            for method, tally in thread.tallies.items():
-                if tally.entered_us >= 0:
-                    tally.close(thread.clock_us)
-                total = totals[method]
-                total.calls += tally.calls
-                total.inclusive_us += tally.inclusive_us
-                total.exclusive_us += tally.exclusive_us + (
-                    tally.recursive.exclusive_us if tally.recursive else 0
-                )
-        return totals
+            exclusive_us.update(thread.exclusive_us)
+            inclusive_us.update(thread.inclusive_us)
+            calls.update(thread.calls)
+        return ((method, exclusive_us[method], us, calls[method]) for method, us in inclusive_us.items())
+
+    def _replay_block(self) -> None:
+        size_bytes = _BLOCK_RECORDS * self._record.itemsize
+        block = np.frombuffer(self._gathered[:size_bytes], self._record)
+        del self._gathered[:size_bytes]
+        order = np.argsort(block["thread"], kind="stable")
+        words, readings_us = (block[name][order].astype(np.int64) for name in ("word", "reading_us"))
+        counts = np.bincount(block["thread"])
+        thread_ids, start = np.flatnonzero(counts).tolist(), 0
+        _refuse_over(MAX_THREADS, len(self._threads.keys() | thread_ids), "threads")
+        for thread_id in thread_ids:
+            if thread_id not in self._threads:
+                self._threads[thread_id] = ThreadTally(int(readings_us[start]), self._repairs)
+            end = start + counts[thread_id]
+            self._threads[thread_id].add(words[start:end], readings_us[start:end])
+            start = end
+        threads = self._threads.values()
+        methods = sum(len(thread.inclusive_us) for thread in threads)
+        _refuse_over(MAX_THREAD_METHODS, methods, "methods, counted by thread")
+        _refuse_over(MAX_OPEN_FRAMES, sum(len(thread.stack) for thread in threads), "calls that never return")
+
+
+def _refuse_over(most: int, count: int, things: str) -> None:
+    if count > most:
+        raise UnreadableError(f"a method trace with over {most:,} {things}")

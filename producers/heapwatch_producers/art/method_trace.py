@@ -2,12 +2,16 @@
 
 import re
 import struct
+from collections import Counter
 from collections.abc import Callable
-from operator import length_hint
+from functools import cache
+from typing import TYPE_CHECKING
 
-from heapwatch_producers.art.call_stacks import CallStacks
 from heapwatch_producers.art.trace_summary import Summary
 from heapwatch_producers.reading.reader import Origin, Output, UnreadableError
+
+if TYPE_CHECKING:
+    from heapwatch_producers.art.call_stacks import CallStacks
 
 MAGIC = re.compile(rb"\*version\r?\n\d|SLOW[\x01-\x0f\xf1-\xff]\0")
 # Room for the names of a million methods.
@@ -30,13 +34,15 @@ class _Trace:
     """Each step reads from an offset in the unread bytes, and gives the offset that it reached."""
 
     def __init__(self) -> None:
-        self.summary, self.stacks = Summary(), CallStacks()
+        self.summary = Summary()
+        self.stacks: CallStacks | None = None
+        self.repairs: Counter[str] = Counter()
         self.records = 0
         self.unread = bytearray()
         self.is_streaming = False
         self.step: Callable[[int], int] | None = self._start
         self._searched = 0
-        self._record = struct.Struct("<HII")
+        self._record_bytes = 0
 
     def feed(self, piece: bytes) -> None:
         self.unread += piece
@@ -46,19 +52,12 @@ class _Trace:
             if at == before and self.step == step:
                 break
         del self.unread[:at]
-        self.stacks.check_limits()
-
-    @property
-    def is_complete(self) -> bool:
-        if self.is_streaming or self.step != self._records:
-            return self.step is None
-        return not self.unread and self.records == self.summary.number("num-method-calls")
 
     @property
     def is_cut(self) -> bool:
         if self.is_streaming or self.step != self._records:
             return self.step is not None
-        return bool(self.unread) or self.records < (self.summary.number("num-method-calls") or 0)
+        return bool(self.unread or self.summary.number("num-method-calls"))
 
     def _start(self, at: int) -> int:
         if self.unread:
@@ -89,19 +88,27 @@ class _Trace:
             raise UnreadableError("a method trace whose header is damaged")
         if len(self.unread) < at + header_bytes:
             return at
-        # With two clocks, the thread's processor time comes first.
-        self._record = struct.Struct({1: "<BII", 2: "<HII", 3: f"<HII{record_bytes - 10}x"}[version])
+        # Imported here: numpy is a large part of a small agent, and most never meet a method trace.
+        from heapwatch_producers.art.call_stacks import CallStacks
+
+        self._record_bytes = {1: 9, 2: 10}.get(version, record_bytes)
+        self.stacks = CallStacks(1 if version == 1 else 2, self._record_bytes, self.repairs)
         self.summary.start_us, self.step = start_us, self._records
         return at + int(header_bytes)
 
     def _records(self, at: int) -> int:
-        if self.is_streaming and self.unread[at : at + 2] == b"\0\0":
-            return self._announcement(at)
-        size = self._record.size
+        """A trace ends with the last record that its summary counts, whatever follows."""
+        size, counted = self._record_bytes, self.summary.number("num-method-calls")
         count = (len(self.unread) - at) // size
-        records = self._record.iter_unpack(memoryview(self.unread)[at : at + count * size])
-        if self.stacks.replay(records, stop_thread=0 if self.is_streaming else -1):
-            count -= length_hint(records) + 1
+        if self.is_streaming:
+            if self.unread[at : at + 2] == b"\0\0":
+                return self._announcement(at)
+            run = _until_announcement(size).match(self.unread, at)
+            count = (run.end() - at) // size if run else 0
+        elif counted and self.records + count >= counted:
+            count, self.step = counted - self.records, None
+        assert self.stacks
+        self.stacks.add(self.unread[at : at + count * size])
         self.records += count
         return at + count * size
 
@@ -111,7 +118,7 @@ class _Trace:
         operation = self.unread[at + 2]
         if operation not in _ANNOUNCEMENTS:
             # Nothing marks where the next record begins.
-            self.stacks.repairs["method trace damaged, and its rest passed over"] += 1
+            self.repairs["method trace damaged, and its rest passed over"] += 1
             self.step = None
             return at + 3
         start = at + _ANNOUNCEMENTS[operation].size
@@ -127,6 +134,12 @@ class _Trace:
             self.summary.take(bytes(self.unread[start : start + size]))
             self.step = None
         return start + size
+
+
+@cache
+def _until_announcement(record_bytes: int) -> re.Pattern[bytes]:
+    # Without the last choice, Python before 3.11.5 ends the match inside the record that failed.
+    return re.compile(rb"(?:(?!\0\0).{%d}|(?!))*+" % record_bytes, re.DOTALL)
 
 
 def _check_summary_size(size_bytes: int) -> None:
@@ -149,7 +162,7 @@ class MethodTraceReader:
             self._has_surplus = True
             return
         self._trace.feed(piece)
-        if self._trace.is_complete:
+        if self._trace.step is None:
             self._has_surplus = bool(self._trace.unread)
             self._report(self._trace, offset + len(piece) - len(self._trace.unread))
 
@@ -164,9 +177,11 @@ class MethodTraceReader:
         pid = summary.number("pid")
         output.switch(Origin(labels={"process.pid": str(pid)} if pid else {}))
         if trace.records or not trace.is_cut:
-            for event in summary.events(position, trace.records, trace.stacks.totals()):
+            for event in summary.events(
+                position, trace.records, trace.stacks.totals() if trace.stacks else []
+            ):
                 output.emit(event)
-        for reason, records in trace.stacks.repairs.items():
+        for reason, records in sorted(trace.repairs.items()):
             output.skip(position, reason, records)
         if trace.is_cut:
             output.skip(position, "method trace cut short")

@@ -1,10 +1,9 @@
 """The text part of a method trace, and the events that a whole trace comes to."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from heapwatch_core.clock import MICROSECOND_NS
-from heapwatch_producers.art.call_stacks import Tally
 from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import AllocStat, Clock, Event, MethodStat, MethodTrace, ProcessInfo
 
@@ -45,7 +44,10 @@ class Summary:
         end_ns = self.start_us * MICROSECOND_NS + (self.number("elapsed-time-usec", MICROSECOND_NS) or 0)
         return end_ns, "wall" if self.start_us in _WALL_TIMES_US else "uptime"
 
-    def events(self, position: int, records: int, totals: Mapping[int, Tally]) -> Iterator[Event]:
+    def events(
+        self, position: int, records: int, totals: Iterable[tuple[int, int, int, int]]
+    ) -> Iterator[Event]:
+        """`totals` is as `CallStacks` gives it."""
         stamp = position, *self.end_time()
         yield ProcessInfo(*stamp, _VIRTUAL_MACHINES.get(self.keys.get("vm", "")))
         yield MethodTrace(
@@ -59,10 +61,9 @@ class Summary:
         size, objects, collections = map(self.number, ("alloc-size", "alloc-count", "gc-count"))
         if (size, objects, collections) != (None, None, None):
             yield AllocStat(*stamp, allocated_bytes=size, allocated_objects=objects, gc_count=collections)
-        for method, total in sorted(totals.items(), key=lambda item: -item[1].exclusive_us):
-            exclusive_ns = total.exclusive_us * MICROSECOND_NS
-            inclusive_ns = total.inclusive_us * MICROSECOND_NS
-            yield MethodStat(*stamp, 1, self._name(method), exclusive_ns, inclusive_ns, total.calls)
+        for method, exclusive_us, inclusive_us, calls in sorted(totals, key=lambda row: (-row[1], row[0])):
+            times_ns = exclusive_us * MICROSECOND_NS, inclusive_us * MICROSECOND_NS
+            yield MethodStat(*stamp, 1, self._name(method), *times_ns, calls)
 
     def _name(self, method: int) -> str:
         if method not in self._names:

@@ -2,11 +2,13 @@
 
 import re
 import subprocess
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from heapwatch_producers.art import call_stacks
 from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_schemas.events import AllocStat, MethodStat, MethodTrace
 from tests.support.processes import need
@@ -146,3 +148,27 @@ def test_any_records_give_consistent_figures(records):
     found = figures(Read(trace(records))).values()
     assert all(0 <= exclusive_us <= inclusive_us for _, inclusive_us, exclusive_us in found)
     assert sum(calls for calls, _, _ in found) == sum(record[2] == ENTER for record in records)
+
+
+@pytest.mark.parametrize("block_records", [1, 2, 7])
+@given(st.lists(st.tuples(st.integers(1, 2), st.integers(1, 3), st.integers(0, 3), st.integers(0, 99))))
+def test_the_size_of_a_block_does_not_matter(block_records, records):
+    with mock.patch.object(call_stacks, "_BLOCK_RECORDS", block_records):
+        in_blocks = Read(trace(records)).owned
+    assert in_blocks == Read(trace(records)).owned
+
+
+@given(st.data(), st.integers(0, len(RECORDS) - 1))
+def test_records_beyond_the_summarys_count_are_a_skip_however_they_arrive(data, counted):
+    content = trace(RECORDS, num_method_calls=counted)
+    read = Read(content, [len(content) - 14 * (len(RECORDS) - counted)])
+    assert read.owned == Read(content).owned
+    # A count of none says nothing.
+    assert figures(read) == figures(Read(trace(RECORDS[: counted or None])))
+    assert read.skips == [("bytes after the end of a method trace", 1)] * bool(counted)
+    assert_any_chunking_is_alike(content, data.draw)
+
+
+def test_a_trace_with_too_many_threads_is_refused():
+    with pytest.raises(UnreadableError, match="over 10,000 threads"):
+        Read(trace([(thread, 1, ENTER, 0) for thread in range(1, 10_002)]))
