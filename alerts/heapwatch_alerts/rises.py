@@ -10,6 +10,7 @@ from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS, Series, noise_of
 # A rise must fill a quarter of the history, or else last this long.
 _LEAST_SPAN_SECONDS = 600
 _GRID_POINTS = 121
+_LEAST_WORK_POINTS = 12
 
 
 class Rise(NamedTuple):
@@ -45,11 +46,30 @@ def find_rise(series: Series, least_growth: float, least_share: float, load: Ser
         return _latest_rise(adjusted, least_growth, least_share)
     rise = _latest_rise(series, least_growth, least_share)
     rise = rise and rise._replace(is_slowing=_is_slowing(series))
+    if load is not None and (rise is None or rise.is_slowing):
+        rise = _rise_with_work(series, least_growth, least_share, load) or rise
     if rise and not _may_be_daily(series, rise, load):
         return rise
     adjusted = daily_cycle.at_present_hour(series)
     hidden = adjusted and _latest_rise(adjusted, least_growth, least_share)
     return hidden or (rise and rise._replace(may_be_daily=True))
+
+
+def _rise_with_work(series: Series, least_growth: float, least_share: float, load: Series) -> Rise | None:
+    """A leak grows with the work done, so a lull in the traffic or a stalled host flattens it in time."""
+    work, firsts = np.unique(load.at(series.seconds), return_index=True)
+    if len(work) < _LEAST_WORK_POINTS or series.span_seconds >= 2 * HOUR_SECONDS:
+        return None
+    paced = Series(np.interp(work, work[[0, -1]], series.seconds[[0, -1]]), series.values[firsts])
+    rise = _latest_rise(paced, least_growth, least_share)
+    if rise is None or _is_slowing(paced):
+        return None
+    rise = rise._replace(
+        from_seconds=float(np.interp(rise.from_seconds, paced.seconds, series.seconds[firsts]))
+    )
+    # A start-up that did most of the work, and was followed by calm, is over.
+    halfway = series.at(np.array((rise.from_seconds + rise.to_seconds) / 2))
+    return rise if series.values[-1] - halfway >= (rise.to_value - rise.from_value) / 6 else None
 
 
 def _latest_rise(

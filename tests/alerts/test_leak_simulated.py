@@ -90,6 +90,23 @@ def test_a_heap_that_is_collected_when_it_has_doubled(floors_mib, run_seconds, e
     assert [finding.severity for finding in findings(history, "HeapLeak")] == expected
 
 
+@pytest.mark.parametrize(
+    ("is_busy", "expected"),
+    [(lambda second: not 100 < second < 220, ["warning"]), (lambda second: second < 100, [])],
+    ids=["a lull", "calm after the start-up"],
+)
+def test_a_floor_that_rises_with_the_work_done(is_busy, expected):
+    samples, floor_mib = [], 50
+    for second in range(0, 300, 5):
+        allocated_mib = 500 if is_busy(second) else 1
+        floor_mib += allocated_mib / 100
+        samples += [
+            sample("AllocStat.allocated_bytes", second, allocated_mib * MIB),
+            sample("HeapFloor.live_bytes", second, floor_mib * MIB, basis="live"),
+        ]
+    assert severities(history_with(samples, width_seconds=1)) == expected
+
+
 def test_the_forecast():
     """50 MiB a day from 200, with a mean load of 75: 625 after a week, and full eight days later."""
     history = daily_service(7 * 24, lambda seconds: 200 + 50 * seconds / DAY)

@@ -1,10 +1,13 @@
-"""Real GHC programs and Erlang nodes, run by the tests."""
+"""Real GHC programs and Erlang nodes: run by the tests, or where timing decides, recorded."""
 
 import subprocess
 
 import pytest
 
 from tests.support.processes import REPOSITORY, need
+
+# By tests/workloads/ghc/record_heap.py.
+HEAPS = REPOSITORY / "tests/recordings/heap"
 
 
 @pytest.fixture
@@ -17,16 +20,16 @@ def judge(record, raised, tmp_path):
     return judged
 
 
-@pytest.mark.parametrize("suffix", [".eventlog", ".hp"])
+@pytest.mark.parametrize("suffix", ["eventlog", "hp"])
 @pytest.mark.parametrize(("mode", "band"), [("leak", "Session"), ("thunks", "THUNK")])
-def test_a_leak_names_the_band_that_grows(judge, mode, band, suffix):
-    assert band in judge(f"Heap {mode} 45 +RTS -l -hT -i0", suffix)["HeapLeak"].evidence["band"]
+def test_a_leak_names_the_band_that_grows_though_the_host_stalled(raised, mode, band, suffix):
+    assert band in raised(HEAPS / f"{mode}.{suffix}.xz")["HeapLeak"].evidence["band"]
 
 
-@pytest.mark.parametrize("suffix", [".eventlog", ".hp"])
+@pytest.mark.parametrize("suffix", ["eventlog", "hp"])
 @pytest.mark.parametrize("mode", ["cache", "sawtooth", "steady"])
-def test_a_cache_or_a_sawtooth_is_no_leak(judge, mode, suffix):
-    assert "HeapLeak" not in judge(f"Heap {mode} 45 +RTS -l -hT -i0", suffix)
+def test_a_cache_or_a_sawtooth_is_no_leak(raised, mode, suffix):
+    assert "HeapLeak" not in raised(HEAPS / f"{mode}.{suffix}.xz")
 
 
 @pytest.mark.parametrize("suffix", [".eventlog", "stderr"])

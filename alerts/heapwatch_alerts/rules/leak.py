@@ -175,7 +175,7 @@ class HeapLeak(Rule):
         trend = floor.trend(rise, row["to_ns"])
         survival = self._old_age_survival(scope, row)
         is_kept = live_bytes is None and survival is not None and survival >= 0.995
-        verdict = "No collection has examined the old generation since, so this may be garbage."
+        verdict = "No collection has reclaimed the old generation since, so this may be garbage."
         if live_bytes is not None:
             verdict = f"{size(live_bytes)} was then found live, but one reading cannot tell it from a cache."
         elif is_kept:

@@ -18,7 +18,8 @@ _RESTLESS_NS = SECOND_NS
 _RESTLESS_ALLOWANCE = 0.05
 _ADVICE = {
     "jvm": "Raise -Xmx to about three times the live data, or find what holds it: jcmd PID "
-    "GC.class_histogram.",
+    "GC.class_histogram. If that is a cache of soft references, bound it or lower "
+    "-XX:SoftRefLRUPolicyMSPerMB.",
     "ghc": "Raise +RTS -M, or find what holds the memory with +RTS -hT.",
     "art": "Hold less: capture a heap dump, and look for bitmaps and caches.",
 }

@@ -59,6 +59,17 @@ WORKLOADS = {
     "long-bursts": ("g1", "-Xmx128m", "bursts 900 3 50"),
     "crowded": ("g1", "-Xmx128m", "ring 20 10 95 20"),
     "inflight": ("g1", "-Xmx128m", "ring 20 20 20 30"),
+    # Instances of one service, with a little more or less traffic, and two that differ from them.
+    **{
+        f"peer{number}": (
+            "g1 zgc",
+            "-Xmx256m",
+            f"seconds=90 garbage={16 + 3 * number} base={22 + 2 * number}",
+        )
+        for number in range(1, 6)
+    },
+    "hungry": ("g1", "-Xmx256m", "seconds=90 garbage=90 base=26"),
+    "heavy": ("zgc", "-Xmx256m", "seconds=90 garbage=24 base=110"),
 }
 
 
