@@ -29,6 +29,8 @@ _MOST_PARCELS = 25
 @contextmanager
 def read_ahead(paths: Sequence[Path]) -> Iterator[Read]:
     """What it gives can be called once. It forks, so enter it before any thread starts."""
+    # As numpy loads, each further thread of its linear algebra spins on a core that the other process needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     ours, theirs = socket.socketpair()
     if not (pid := os.fork()):
         ours.close()

@@ -12,8 +12,8 @@ from heapwatch_producers.reading.reader import UnreadableError
 MAX_THREADS = 10_000
 MAX_THREAD_METHODS = 2_000_000
 MAX_OPEN_FRAMES = 5_000_000
-# Enough to spread the cost of a call into numpy, and few enough to stay in the processor's cache.
-_BLOCK_RECORDS = 1 << 18
+# Enough to spread the cost of a call into numpy over each thread's share.
+_BLOCK_RECORDS = 1 << 19
 
 
 class CallStacks:
@@ -49,9 +49,10 @@ class CallStacks:
         size_bytes = _BLOCK_RECORDS * self._record.itemsize
         block = np.frombuffer(self._gathered[:size_bytes], self._record)
         del self._gathered[:size_bytes]
-        order = np.argsort(block["thread"], kind="stable")
-        words, readings_us = (block[name][order].astype(np.int64) for name in ("word", "reading_us"))
-        counts = np.bincount(block["thread"])
+        of_thread = block["thread"].copy()
+        order = np.argsort(of_thread, kind="stable")
+        words, readings_us = (block[name].astype(np.int64)[order] for name in ("word", "reading_us"))
+        counts = np.bincount(of_thread)
         thread_ids, start = np.flatnonzero(counts).tolist(), 0
         _refuse_over(MAX_THREADS, len(self._threads.keys() | thread_ids), "threads")
         for thread_id in thread_ids:

@@ -43,12 +43,9 @@ class Listener(Protocol):
     def end_data(self, position: int) -> None: ...
 
 
-class _Layout(NamedTuple):
-    """`size_bytes` is 0 where each record gives its own."""
-
-    size_bytes: int
-    unpack: Callable[[bytes, int], tuple[Any, ...]] = _TIME.unpack_from
-    call: Callable[..., None] | None = None
+# A record's size, or 0 where each gives its own; how its time and fields are unpacked; and its handler.
+# A plain tuple, as a named one takes twice as long to take apart.
+_Layout = tuple[int, Callable[[bytes, int], tuple[Any, ...]], Callable[..., None] | None]
 
 
 class Records:
@@ -89,8 +86,7 @@ class Records:
         return at
 
     def _can_read_blocks(self) -> bool:
-        layout = self._layouts.get(_BLOCK_MARKER)
-        return layout is not None and layout.size_bytes == _BLOCK_MARKER_BYTES
+        return _BLOCK_MARKER in self._layouts and self._layouts[_BLOCK_MARKER][0] == _BLOCK_MARKER_BYTES
 
     def _read_records(self, data: bytes, at: int, offset: int) -> int:
         skip, layouts, length = self._skip, self._layouts, len(data)
@@ -139,11 +135,11 @@ class Records:
 def _layout(payload_bytes: int, handler: Handler | None) -> _Layout:
     """A record may grow new fields at its end. One that is too short for its handler is skipped."""
     if payload_bytes == VARIABLE_SIZE:
-        return _Layout(0, call=handler.call if handler and handler.fields is None else None)
+        return 0, _TIME.unpack_from, handler.call if handler and handler.fields is None else None
     size_bytes = _PREFIX_BYTES + payload_bytes
     if handler is None or handler.fields is None or struct.calcsize(">" + handler.fields) > payload_bytes:
-        return _Layout(size_bytes)
-    return _Layout(size_bytes, struct.Struct(">2xQ" + handler.fields).unpack_from, handler.call)
+        return size_bytes, _TIME.unpack_from, None
+    return size_bytes, struct.Struct(">2xQ" + handler.fields).unpack_from, handler.call
 
 
 def _skipper(record_bytes: Mapping[int, int]) -> re.Pattern[bytes]:

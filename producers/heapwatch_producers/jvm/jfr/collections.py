@@ -76,15 +76,20 @@ class Context:
 
         self.name = lru_cache(maxsize=256)(name)
 
-    def span(self, start: bytes, duration: bytes = b"\0") -> Span:
-        ticks = read_integer(duration, 0)[0]
-        end_ns, duration_ns = (
-            self.header.wall_ns(read_integer(start, 0)[0] + ticks),
-            self.header.span_ns(ticks),
-        )
-        if not 0 <= end_ns < _LATEST_NS or duration_ns > MAX_VALUE:
+    def end_ns(self, start: bytes, ticks: int = 0) -> int:
+        end_ns = self.header.wall_ns(read_integer(start, 0)[0] + ticks)
+        if not 0 <= end_ns < _LATEST_NS:
             raise ValueError("out of range")
-        return Span(end_ns, duration_ns)
+        return end_ns
+
+    def duration_ns(self, ticks: int) -> int:
+        if (duration_ns := self.header.span_ns(ticks)) > MAX_VALUE:
+            raise ValueError("out of range")
+        return duration_ns
+
+    def span(self, start: bytes, duration: bytes) -> Span:
+        ticks = read_integer(duration, 0)[0]
+        return Span(self.end_ns(start, ticks), self.duration_ns(ticks))
 
 
 @lru_cache(maxsize=256)
@@ -111,7 +116,7 @@ class Collections:
         self, gc_id: bytes, start: bytes, ticks: bytes, name: bytes, cause: bytes, paused: bytes
     ) -> None:
         collection, context = self.open[gc_id], self.context
-        collection.paused_ns = context.span(start, paused).duration_ns
+        collection.paused_ns = context.duration_ns(integer(paused))
         collection.span = context.span(start, ticks)
         collection.collector = context.name("GCName", name)
         collection.cause = context.name("GCCause", cause) or None
@@ -136,7 +141,7 @@ class Collections:
     def age(self, gc_id: bytes, start: bytes, age: bytes, size: bytes) -> None:
         collection = self.open[gc_id]
         if collection.ages is None:
-            collection.ages_ns, collection.ages = self.context.span(start).end_ns, {}
+            collection.ages_ns, collection.ages = self.context.end_ns(start), {}
         if size != b"\0":
             if age[0] > OLDEST_AGE:
                 raise ValueError("no object is this old")

@@ -57,7 +57,7 @@ class Header(NamedTuple):
         return ticks * SECOND_NS // self.ticks_per_second
 
     def wall_ns(self, ticks: int) -> int:
-        return self.start_ns + self.span_ns(ticks - self.start_ticks)
+        return self.start_ns + (ticks - self.start_ticks) * SECOND_NS // self.ticks_per_second
 
 
 def read_integer(data: Buffer, offset: int) -> tuple[int, int]:

@@ -156,7 +156,7 @@ class Recording:
             self._output.emit(ProcessInfo(position, time_ns, "wall", *known, None, uptime))
 
     def _cpu(self, gc_id: bytes, start: bytes, *times: bytes) -> None:
-        end_ns = self._collections.context.span(start).end_ns
+        end_ns = self._collections.context.end_ns(start)
         user_ns, system_ns, real_ns = map(integer, times)
         self._output.emit(GcCpu(self._position, end_ns, "wall", user_ns, system_ns, real_ns, integer(gc_id)))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from heapwatch_producers.jvm.jfr.encoding import DAMAGE, INTEGER_PATTERN, Buffer
 from heapwatch_producers.jvm.jfr.metadata import (
@@ -57,17 +57,12 @@ _MAX_SKIPPED_BYTES = 255
 Fields = Callable[[Buffer, int, int], Any]
 
 
-class Layout(NamedTuple):
-    name: str
-    fields: Fields
-
-
 class Schema:
     """`pools` names the types of the constants that the wanted events refer to."""
 
     def __init__(self, metadata: bytes) -> None:
         self.types = read_types(metadata)
-        self.layouts: dict[int, Layout] = {}
+        self.layouts: dict[int, tuple[str, Fields]] = {}
         self.pools: dict[int, str] = {}
         declared_ids = {declared.name: type_id for type_id, declared in self.types.items()}
         for name, wanted in WANTED.items():
@@ -81,7 +76,7 @@ class Schema:
             fields = _decoder(layout, wanted) if name in _DECODED else _matcher(layout, wanted)
         except DAMAGE:
             layout, fields = [], _unreadable
-        self.layouts[type_id] = Layout(name, fields)
+        self.layouts[type_id] = name, fields
         for column in layout:
             if column.pool is not None and column.name in wanted:
                 self.pools[column.pool] = self.types[column.pool].name.rpartition(".")[2]

@@ -12,7 +12,7 @@ from heapwatch_producers.jvm.logs.unified_pools import UnifiedPools
 from heapwatch_schemas.events import GcPause
 
 # Words and qualifiers in parentheses. No word begins with a digit, so the name ends where the figures begin.
-_NAME = r"[A-Za-z][\w-]{0,30}+(?: [A-Za-z][\w-]{0,30}+| \((?:[\w .,:/#-]|\(\)){1,80}+\)){0,10}+"
+_NAME = r"[A-Za-z][\w-]{0,30}+(?: [A-Za-z][\w-]{0,30}+| \((?:[\w .,:/#-]{1,80}+|\(\)){1,3}+\)){0,10}+"
 _SIZE = r"\d{1,9}[BKMG]"
 _G1_CYCLES = ("Cycle", "Mark Cycle", "Undo Cycle")
 _FIRST_PHASES = ("Init Mark", "Mark Start")
