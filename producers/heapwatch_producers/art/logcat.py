@@ -7,11 +7,10 @@ from heapwatch_producers.art.device_zone import DeviceZone
 from heapwatch_producers.art.gc_messages import Collection, collection_in, heap_limit_in, wait_in
 from heapwatch_producers.art.logcat_headers import Header, Time, header_of, time_of
 from heapwatch_producers.art.repeats import Repeats
-from heapwatch_producers.reading.reader import Origin, Output
+from heapwatch_producers.reading.reader import Origin, Output, Stamp
 from heapwatch_schemas.envelope import BIASED_LABEL
 from heapwatch_schemas.events import (
     AllocStat,
-    Clock,
     GcCycle,
     GcPause,
     GenerationStat,
@@ -50,8 +49,6 @@ _MESSAGE_CHARACTERS = 500
 # The pids of a 64-bit kernel come round long before this, and a device runs a few hundred at once.
 _MAX_APPS = 100_000
 _ZONE_ADVICE = "The log names no zone, so this host's is assumed: use `logcat -v epoch` or set log_time_zone."
-
-_Stamp = tuple[int, int | None, Clock]
 
 
 @dataclass
@@ -134,7 +131,7 @@ class LogcatReader:
         self._apps[key] = _App(Origin(f"{key}#{self._apps_seen}", name, labels))
         return self._apps[key]
 
-    def _collection(self, found: Collection | None, app: _App, stamp: _Stamp) -> None:
+    def _collection(self, found: Collection | None, app: _App, stamp: Stamp) -> None:
         emit = self._output.emit
         if found is None:
             self._output.skip(stamp[0], "damaged logcat GC line")

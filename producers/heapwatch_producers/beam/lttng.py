@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from heapwatch_core.clock import DAY_NS, SECOND_NS
-from heapwatch_producers.reading.reader import Listing, Origin, Output, UnreadableError
+from heapwatch_producers.reading.reader import Listing, Origin, Output, Stamp, UnreadableError
 from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import AllocStat, CarrierActivity, CarrierStat, Clock, GcCycle
 
@@ -41,8 +41,6 @@ _MAX_OPEN_COLLECTIONS = 10_000
 _METADATA_MAGICS = b"\x57\x1d\xd1\x75", b"\x75\xd1\x1d\x57", b"/* CTF", b"\x1e{"
 _NO_TIME_ADVICE = "The trace was printed without its time stamps: use babeltrace2 --clock-seconds."
 
-_Stamp = tuple[int, int | None, Clock]
-
 
 class LttngReader:
     def __init__(self, output: Output) -> None:
@@ -71,7 +69,7 @@ class LttngReader:
         fields = dict(_FIELD.findall(record["fields"]))
         time = _TIME.search(head)
         self._switch(time[6] if time else None, fields.get("vpid"))
-        stamp: _Stamp = (position, *self._time(time)) if time else (position, None, "none")
+        stamp: Stamp = (position, *self._time(time)) if time else (position, None, "none")
         if record["name"].startswith("gc_"):
             self._collection(record["name"], fields, stamp)
         else:
@@ -96,7 +94,7 @@ class LttngReader:
         self._latest_ns = _within(time_ns, 2**62)
         return time_ns, "uptime"
 
-    def _carrier(self, action: str, fields: dict[str, str], stamp: _Stamp) -> None:
+    def _carrier(self, action: str, fields: dict[str, str], stamp: Stamp) -> None:
         allocator, instance = fields["type"], _within(int(fields["instance"]), 2**31 - 1)
         activity = CarrierActivity(*stamp, allocator, action, _within(int(fields["size"])))
         kinds = ("mbc", "sbc") if action in ("create", "destroy") else ()
@@ -106,7 +104,7 @@ class LttngReader:
             row = (*stamp, 0, allocator, instance, f"{kind}s", carriers, carrier_bytes, blocks, block_bytes)
             self._output.emit(CarrierStat(*row, lone_instance=instance))
 
-    def _collection(self, name: str, fields: dict[str, str], stamp: _Stamp) -> None:
+    def _collection(self, name: str, fields: dict[str, str], stamp: Stamp) -> None:
         _, kind, edge = name.split("_")
         key, time_ns = (self._output.origin, fields["pid"], kind), stamp[1]
         if edge == "end":

@@ -7,8 +7,8 @@ from heapwatch_producers.ghc import generation_table, summary
 from heapwatch_producers.ghc.generation_table import Table
 from heapwatch_producers.ghc.names import NONMOVING_SYNC
 from heapwatch_producers.ghc.numbers import COUNT, SECONDS, nanoseconds, resolution_ns
-from heapwatch_producers.ghc.summary import Figures, Stamp
-from heapwatch_producers.reading.reader import Origin, Output
+from heapwatch_producers.ghc.summary import Figures
+from heapwatch_producers.reading.reader import Origin, Output, Stamp
 from heapwatch_schemas.events import (
     AllocStat,
     Event,

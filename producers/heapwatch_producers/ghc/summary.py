@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 
 from heapwatch_producers.ghc.numbers import COUNT, SECONDS, nanoseconds
-from heapwatch_schemas.events import AllocStat, Clock, Event, GcTotals, GenerationStat, HeapFloor, SparkStat
+from heapwatch_producers.reading.reader import Stamp
+from heapwatch_schemas.events import AllocStat, Event, GcTotals, GenerationStat, HeapFloor, SparkStat
 
 Figures = dict[str, int]
-Stamp = tuple[int, int | None, Clock]
 
 # One of these is in every line that holds a figure or ends a summary.
 KEYWORDS = (

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
-from heapwatch_schemas.events import AllocStat, Clock, Event, GcPause, GenerationStat, HeapFloor
+from heapwatch_producers.reading.reader import Stamp as Stamp
+from heapwatch_schemas.events import AllocStat, Event, GcPause, GenerationStat, HeapFloor
 
-# The position, time and clock with which every event begins.
-Stamp = tuple[int, int | None, Clock]
 # Bytes used before a collection, used after it, and committed.
 Pool = tuple[int, int, int | None]
 # By name: young and old, or else eden, survivor, old and humongous; and metaspace.

@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from heapwatch_core.errors import HeapwatchError
-from heapwatch_schemas.events import Event, Skipped
+from heapwatch_schemas.events import Clock, Event, Skipped
+
+# The position, time and clock with which every event begins.
+Stamp = tuple[int, int | None, Clock]
 
 _Piece_contra = TypeVar("_Piece_contra", contravariant=True)
 
@@ -85,6 +88,8 @@ class TextFormat(NamedTuple):
     runtime: str
     signature: re.Pattern[str]
     reader: Callable[[Output], Reader[str]]
+    # Whether a run can go on in the next file. Otherwise each file begins with its run.
+    is_rotated: bool = False
     # Whether a file is a dump of a log's latest lines, so that two can overlap. Its reader drops repeats.
     is_ring_buffer: bool = False
 

@@ -26,8 +26,6 @@ Distinguish = Callable[[int], int]
 
 # A journal has lines of countless short-lived writers. The oldest that wrote no record are forgotten.
 _MOST_WRITERS = 1000
-# These runtimes' logs are rotated in the middle of a run. Any other file begins with its run.
-_ROTATING_RUNTIMES = ("jvm", "art")
 
 
 class Stream:
@@ -53,7 +51,7 @@ class Stream:
     def can_rotate(self) -> bool:
         """Whether the next file of a rotation goes on with this source, or needs a Stream of its own."""
         known = self.format
-        return isinstance(known, TextFormat) and (known.runtime in _ROTATING_RUNTIMES or self._prefixes.found)
+        return isinstance(known, TextFormat) and (known.is_rotated or self._prefixes.found)
 
     @property
     def has_one_writer(self) -> bool:

@@ -1,6 +1,7 @@
 """Generated logcat output, in the wordings of ART's and Dalvik's sources."""
 
 import json
+import os
 from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
@@ -205,6 +206,7 @@ def test_dumps_that_overlap_count_their_shared_lines_once(tmp_path, layout, seco
     dumps = [logcat(part, layout) for part in (found[:6], found[second_from:10], found[8:])]
     for name, dump in zip(["c.txt", "a.txt", "b.txt"], dumps, strict=True):
         (tmp_path / name).write_text(dump)
+        os.utime(tmp_path / name, ns=(ns(END), ns(END)))
     in_files = read_paths([tmp_path], print, lambda size_bytes: None)
     joined = Read("".join(dumps), written_ns=ns(END)).batches
     assert by_process(in_files) == by_process(joined) == logged_by_app(found)

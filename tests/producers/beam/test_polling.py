@@ -133,7 +133,9 @@ def test_a_refused_cookie_is_named_offered_once_and_can_be_mended(processes, wat
     watcher = watch(cluster, "shop@127.0.0.1", beam_cookie_file=cookie_file)
     watcher.wait_for("failing", "refuses the cookie")
     time.sleep(2)
-    cookie_file.write_bytes(b"\xef\xbb\xbf" + COOKIE.encode() + b" \r\n")
+    # In one step, as a file that is still empty would be a third cookie.
+    (tmp_path / "mended").write_bytes(b"\xef\xbb\xbf" + COOKIE.encode() + b" \r\n")
+    (tmp_path / "mended").replace(cookie_file)
     watcher.wait_for("following")
     assert cluster.log("shop").count("Connection attempt") == 1
     assert COOKIE not in repr(watcher.batches) and "not-the-cookie" not in repr(watcher.batches)
@@ -142,20 +144,31 @@ def test_a_refused_cookie_is_named_offered_once_and_can_be_mended(processes, wat
 def test_a_frozen_node_holds_up_no_other_and_is_taken_up_again(processes, watch, monkeypatch):
     cluster = Cluster(processes)
     frozen, _ = cluster.node("frozen"), cluster.node("lively")
-    monkeypatch.setattr(distribution, "TIMEOUT_SECONDS", 3)
+    monkeypatch.setattr(distribution, "TIMEOUT_SECONDS", 3600)
     watcher = watch(cluster, "frozen@127.0.0.1", "lively@127.0.0.1")
 
     def readings(service):
         return [process.id for process, _ in watcher.found(events.HeapFloor) if process.service == service]
 
-    eventually(lambda: bool(readings("frozen")))
+    def wait_for_two_more(service):
+        """The first may have been asked for already."""
+        before = len(readings(service))
+        eventually(lambda: len(readings(service)) >= before + 2)
+
+    def is_given_up():
+        statuses = watcher.found(events.SourceStatus)
+        return any(process.service == "frozen" and "no answer" in (e.advice or "") for process, e in statuses)
+
+    wait_for_two_more("frozen")
     frozen.send_signal(signal.SIGSTOP)
-    before = len(readings("lively"))
-    eventually(lambda: any("no answer" in (e.advice or "") for e in watcher.events(events.SourceStatus)))
-    assert len(readings("lively")) > before
-    before = len(readings("frozen"))
+    wait_for_two_more("lively")
+    monkeypatch.setattr(distribution, "TIMEOUT_SECONDS", 2)
     frozen.send_signal(signal.SIGCONT)
-    eventually(lambda: len(readings("frozen")) > before)
+    wait_for_two_more("frozen")
+    frozen.send_signal(signal.SIGSTOP)
+    eventually(is_given_up)
+    frozen.send_signal(signal.SIGCONT)
+    wait_for_two_more("frozen")
     assert len(set(readings("frozen"))) == 1
 
 

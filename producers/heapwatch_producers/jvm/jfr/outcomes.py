@@ -1,10 +1,10 @@
 """Turns whole collections into events, in the words that the log readers use."""
 
 from heapwatch_producers.jvm.jfr.collections import Collection, Phase, Span
-from heapwatch_producers.jvm.ledger import HeapLedger, Pool, Stamp, left_by_cycle
+from heapwatch_producers.jvm.ledger import HeapLedger, Pool, left_by_cycle
 from heapwatch_producers.jvm.logs.pause_names import PauseName
 from heapwatch_producers.jvm.tenuring import OLDEST_AGE, Cohorts
-from heapwatch_producers.reading.reader import Output
+from heapwatch_producers.reading.reader import Output, Stamp
 from heapwatch_schemas.events import AllocStat, GcCycle, GcPause, TenuringThreshold
 
 _PAUSE_KINDS = {

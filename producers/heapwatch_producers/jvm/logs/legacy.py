@@ -168,7 +168,7 @@ class LegacyLog:
         run.collector = next(chosen, run.collector)
 
     def _read_heap_summary(self, record: Record) -> None:
-        if not line_before(record):
+        if not line_before(record).strip():
             self._out_of_memory.exiting(self._run.last_stamp(self._run.position(record)))
 
     def _read_unified_header(self, record: Record) -> None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from heapwatch_producers.jvm.ledger import Pool, Stamp
+from heapwatch_producers.jvm.ledger import Pool
 from heapwatch_producers.jvm.logs.grammar import (
     DECIMAL,
     SIZE,
@@ -16,6 +16,7 @@ from heapwatch_producers.jvm.logs.grammar import (
 from heapwatch_producers.jvm.logs.run import UNFINISHED, UNREADABLE, Run
 from heapwatch_producers.jvm.logs.times import LegacyTimes, ended
 from heapwatch_producers.jvm.logs.unified_pools import GENERATIONS
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import GcPause
 
 _RESOLUTION_NS = 100

@@ -3,9 +3,9 @@
 import re
 
 from heapwatch_core.clock import SECOND_NS
-from heapwatch_producers.jvm.ledger import Stamp
 from heapwatch_producers.jvm.logs.grammar import Record, Rule, line_before
 from heapwatch_producers.jvm.logs.run import Run
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import ProcessExit
 
 # A dying JVM still collects a few times as its threads unwind and its shutdown hooks run.

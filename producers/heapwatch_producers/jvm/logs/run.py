@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from heapwatch_core.clock import MILLISECOND_NS
-from heapwatch_producers.jvm.ledger import HeapLedger, Pool, Stamp
+from heapwatch_producers.jvm.ledger import HeapLedger, Pool
 from heapwatch_producers.jvm.logs.grammar import DECIMAL, Record, seconds_ns
 from heapwatch_producers.jvm.tenuring import OLDEST_AGE, Cohorts
-from heapwatch_producers.reading.reader import Output
+from heapwatch_producers.reading.reader import Output, Stamp
 from heapwatch_schemas.events import (
     GcCpu,
     GcCycle,

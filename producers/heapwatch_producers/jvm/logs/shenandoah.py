@@ -1,10 +1,44 @@
 """Finds where Shenandoah's cycles end, which its log does not say, and what they leave."""
 
-from heapwatch_producers.jvm.ledger import Pool, Stamp
+from heapwatch_producers.jvm.ledger import Pool
 from heapwatch_producers.jvm.logs.grammar import SIZE, Record, Rule, size_bytes
 from heapwatch_producers.jvm.logs.run import AGE, Run
 from heapwatch_producers.jvm.logs.times import line_stamp
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import GcPause, TenuringThreshold
+
+_PACER_SAMPLES = 5
+
+
+class _Pacer:
+    """As a cycle begins, it logs the mean of what the last five found live.
+
+    The heap after a cycle is a poorer floor, as it holds all that was allocated while the cycle ran.
+    """
+
+    def __init__(self, run: Run) -> None:
+        # Then the mean mixes markings of the young generation with those of the whole heap.
+        self.is_generational = False
+        self._run = run
+        self._is_logged = False
+        self._cycle_end: Stamp | None = None
+        self._spoilt_means = 0
+
+    def takes_over(self, cycle_end: Stamp) -> bool:
+        """Whether this cycle's floor is left to the next one's line."""
+        self._cycle_end = cycle_end if self._is_logged and not self.is_generational else None
+        return self._cycle_end is not None
+
+    def marked_unpaced(self) -> None:
+        """A collection that stops the world adds its own marking to the cycle's before it."""
+        self._spoilt_means = _PACER_SAMPLES
+
+    def read(self, record: Record) -> None:
+        if self._cycle_end and not self._spoilt_means and not self.is_generational:
+            stamp = self._run.position(record), *self._cycle_end[1:]
+            self._run.heap.floor(stamp, size_bytes(record["marked"]), is_live=True)
+        self._is_logged, self._cycle_end = True, None
+        self._spoilt_means = max(self._spoilt_means - 1, 0)
 
 
 class ShenandoahCycles:
@@ -14,15 +48,13 @@ class ShenandoahCycles:
         self._cause: str | None = None
         self._has_updated_references = False
         self._cleaned_bytes: tuple[int, int] | None = None
-        self._has_pacer = False
-        # The end of the last cycle, if it marked the whole heap and no collection has marked since.
-        self._marked: Stamp | None = None
+        self._pacer = _Pacer(run)
 
     def rules(self) -> list[Rule]:
         return [
             (r"GC request \((?P<request>[\w .]{1,60}(?:\(\))?)\) *$", self._read_request),
             (r"Upgrade To Full GC", self._read_upgrade),
-            (rf"Pacer for Mark\. Expected Live: (?P<marked>{SIZE})", self._read_pacer),
+            (rf"Pacer for Mark\. Expected Live: (?P<marked>{SIZE})", self._pacer.read),
         ]
 
     def pause(self, name: str, pause: GcPause) -> None:
@@ -37,6 +69,8 @@ class ShenandoahCycles:
         elif name.startswith("Final Roots"):
             self._end(stamp, pause.gc_id)
         elif pause.kind != "phase":
+            if name.startswith("Full") or "(Outside of Cycle)" in name:
+                self._pacer.marked_unpaced()
             self._cleaned_bytes = None
             self._end(stamp, pause.gc_id)
 
@@ -58,20 +92,15 @@ class ShenandoahCycles:
 
     def _read_upgrade(self, record: Record) -> None:
         self._run.details.becomes_full = True
-
-    def _read_pacer(self, record: Record) -> None:
-        """It expects what the last marking found, which leaves out what was allocated during that cycle."""
-        if self._marked:
-            stamp = self._run.position(record), *self._marked[1:]
-            self._run.heap.floor(stamp, size_bytes(record["marked"]), is_live=True)
-        self._has_pacer, self._marked = True, None
+        self._pacer.marked_unpaced()
 
     def _end(self, stamp: Stamp, gc_id: int | None) -> None:
         """After the second cleanup, or at "Final Roots" when marking alone freed enough."""
         is_whole = self._kind == "Concurrent Cycle"
-        self._marked = stamp if self._cleaned_bytes and is_whole and self._has_pacer else None
+        self._pacer.is_generational |= not is_whole
         if self._cleaned_bytes:
-            self._run.heap.floor(stamp, self._cleaned_bytes[1], is_live=is_whole and not self._has_pacer)
+            is_live = is_whole and not self._pacer.takes_over(stamp)
+            self._run.heap.floor(stamp, self._cleaned_bytes[1], is_live=is_live)
             self._run.heap.generations(stamp, self._run.whole_heap)
         self._run.end_cycle(stamp, self._kind, gc_id, self._cause, self._cleaned_bytes or (None, None))
         self._has_updated_references, self._cleaned_bytes, self._cause = False, None, None

@@ -5,9 +5,9 @@ from datetime import datetime
 from functools import lru_cache
 
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
-from heapwatch_producers.jvm.ledger import Stamp
 from heapwatch_producers.jvm.logs.grammar import Record, line_before
 from heapwatch_producers.jvm.logs.run import NewRunError, Run
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import Clock
 
 _DATE = re.compile(r"(20\d\d-\d\d-\d\dT\d\d:\d\d):(\d\d)[.,](\d{3})([+-]\d\d:?\d\d)(?:: | *\])", re.ASCII)

@@ -2,7 +2,7 @@
 
 import re
 
-from heapwatch_producers.jvm.ledger import Pool, Stamp, left_by_cycle
+from heapwatch_producers.jvm.ledger import Pool, left_by_cycle
 from heapwatch_producers.jvm.logs.grammar import (
     DECIMAL,
     Record,
@@ -14,6 +14,7 @@ from heapwatch_producers.jvm.logs.grammar import (
 from heapwatch_producers.jvm.logs.run import Run
 from heapwatch_producers.jvm.logs.times import line_stamp
 from heapwatch_producers.jvm.tenuring import OLDEST_AGE
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import AllocStat, GcCycle, GcTotals, HeapFloor, Stall, TenuringThreshold
 
 _CELL = re.compile(r"(\d{1,9}M) \(", re.ASCII)

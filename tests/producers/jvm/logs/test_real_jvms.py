@@ -2,6 +2,7 @@
 
 import subprocess
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -95,8 +96,9 @@ def test_any_decorators_give_the_same_pauses_and_times(pressure, tmp_path):
         assert [pause[3:] for pause in pauses] == [pause[3:] for pause in logs[0]]
         assert {pause.clock for pause in pauses} == {clock}
         times = [pause.time or 0 for pause in pauses]
-        # The JVM reads each decorator's clock in turn, and a loaded machine may stop it in between.
-        assert times == pytest.approx(by_clock.setdefault(clock, times), abs=500e6)
+        # The JVM reads each decorator's clock in turn, so a loaded machine may part those of a few lines.
+        gaps_ns = [abs(a - b) for a, b in zip(times, by_clock.setdefault(clock, times), strict=True)]
+        assert median(gaps_ns) <= 2e6
 
 
 def test_a_rotation_in_mid_collection_loses_nothing_and_a_restart_is_a_new_process(pressure, tmp_path):

@@ -18,7 +18,7 @@ from heapwatch_schemas.events import (
     Stall,
     TenuringDistribution,
 )
-from tests.support.gc_logs import MB, new_stream, only, read, read_processes, recording, unplaced
+from tests.support.gc_logs import MB, RECORDED, new_stream, only, read, read_processes, recording, unplaced
 
 
 def g1(*pauses):
@@ -251,11 +251,11 @@ def test_a_zgc_cycle_that_ends_fuller_than_it_began_leaves_what_it_began_with():
     assert live_megabytes(log + "GC(4) Garbage Collection (Warmup) 120M(60%)->70M(35%)\n") == [60, 70]
 
 
-def shenandoah(gc_id, expected_mb, end="Concurrent cleanup 200M->90M(256M)"):
+def shenandoah(gc_id, expected_mb, end="Concurrent cleanup 200M->90M(256M)", generation=""):
     lines = [
         "Pause Init Mark",
         *([f"Pacer for Mark. Expected Live: {expected_mb << 10}K, Free: 1M"] if expected_mb else []),
-        *("Pause Init Mark 1.000ms", "Pause Final Update Refs 1.000ms", f"{end} 1.000ms"),
+        *(f"Pause Init Mark{generation} 1.000ms", "Pause Final Update Refs 1.000ms", f"{end} 1.000ms"),
     ]
     return "".join(f"[{gc_id}.000s][gc] GC({gc_id}) {line}\n" for line in lines)
 
@@ -268,8 +268,16 @@ def test_shenandoahs_floor_is_what_it_marked_where_its_pacer_tells():
     assert live_megabytes(shenandoah(0, None) + shenandoah(1, None)) == [90, 90]
 
 
+def test_shenandoahs_mean_is_passed_over_while_it_holds_another_kind_of_marking():
+    full = "GC(1) Pause Full 250M->50M(256M) 9.000ms\n"
+    later = "".join(shenandoah(gc_id, 40 + gc_id) for gc_id in range(2, 9))
+    assert live_megabytes(shenandoah(0, 25) + full + later) == [50, 47, 48]
+    young = shenandoah(0, 25, generation=" (Young)")
+    assert live_megabytes(young + shenandoah(1, 5) + shenandoah(2, 20)) == [90, 90]
+
+
 @pytest.mark.parametrize("indent", [" ", "    ", "\t"])
-@pytest.mark.parametrize("name", ["11-zgc", "11-serial-bare", "8-cms-bare", "8-g1"])
+@pytest.mark.parametrize("name", RECORDED)
 def test_an_indented_log_without_decorators_gives_the_same_events(name, indent):
     log = re.sub(r"(?m)^(?:\[[^]\n]*\])+ ", "", recording(name))
     assert unplaced(read(textwrap.indent(log, indent))) == unplaced(read(log))
