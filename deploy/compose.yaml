@@ -53,6 +53,8 @@ services:
     cgroup: host
     cap_drop: [ALL]
     cap_add: [DAC_OVERRIDE, SYS_PTRACE]
+    # The default profile lets it read only processes that have the same one.
+    security_opt: ["apparmor=unconfined"]
     environment: *addresses
     volumes: ["agent:/var/lib/heapwatch", "${GC_LOGS:?name a folder of GC logs}:/logs:ro"]
 

@@ -15,7 +15,9 @@ from heapwatch_core import kafka
 from heapwatch_core.errors import HeapwatchError, UnavailableError
 from heapwatch_core.partition_log import fetches, offset_range
 from heapwatch_core.secrets import secret_text
+from heapwatch_core.sending import Outgoing, Sender
 from heapwatch_core.settings import KafkaSettings
+from heapwatch_core.tls import tls_context
 from heapwatch_core.topics import TopicFacts
 from heapwatch_schemas.catalog import Schema, message_schema
 from heapwatch_schemas.framing import CONFLUENT_MARK, single_object_header
@@ -34,7 +36,7 @@ def registry_of(settings: KafkaSettings) -> Iterator["Registry"]:
     password = secret_text(settings.registry_password, settings.registry_password_file)
     credentials = (settings.registry_username or "", password) if password else None
     try:
-        yield Registry(settings.registry_url, credentials, settings.registry_ca_file)
+        yield Registry(settings.registry_url, credentials, tls_context(settings.registry_ca_file))
     except RegistryError as error:
         raise (UnavailableError if error.temporary else HeapwatchError)(str(error)) from error
 
@@ -79,8 +81,8 @@ class Directory:
         if key not in self._entries:
             self._read_catalog()
         if key not in self._entries:
-            with closing(kafka.producer(self._settings)) as producer:
-                producer.send(self._settings.catalog_topic, value, key.encode(), partition=0).get()
+            with closing(Sender(self._settings)) as sender:
+                sender.send(self._settings.catalog_topic, [Outgoing(value, key.encode(), partition=0)])
             self._read_catalog()
         return self._entries[key]
 

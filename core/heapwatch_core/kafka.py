@@ -9,8 +9,11 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 
 from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.kafka_errors import meaning_of
+from heapwatch_core.kafka_network import network_client
 from heapwatch_core.secrets import secret_text
 from heapwatch_core.settings import KafkaSettings
+from heapwatch_core.tls import tls_context
 
 _CONNECT_TIMEOUT_MS = 10_000
 
@@ -35,7 +38,9 @@ def bootstrap_servers(settings: KafkaSettings) -> list[str]:
 
 
 def security(settings: KafkaSettings) -> Security:
-    context = _tls_context(settings)
+    context = None
+    if settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file:
+        context = tls_context(settings.kafka_ca_file, settings.kafka_cert_file, settings.kafka_key_file)
     password = secret_text(settings.kafka_password, settings.kafka_password_file)
     credentials = [settings.kafka_sasl, settings.kafka_username, password]
     if any(credentials) and not all(credentials):
@@ -44,29 +49,18 @@ def security(settings: KafkaSettings) -> Security:
     return Security(protocol, context, settings.kafka_sasl, settings.kafka_username, password)
 
 
-def _tls_context(settings: KafkaSettings) -> ssl.SSLContext | None:
-    if not (settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file):
-        return None
-    try:
-        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
-        if settings.kafka_cert_file:
-            # With no password given, OpenSSL would ask for one on the terminal.
-            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, password="")
-    except OSError as error:
-        raise HeapwatchError(
-            f"Kafka's certificates and key must be unencrypted PEM files: {error}"
-        ) from error
-    return context
+def explained(settings: KafkaSettings, error: BaseException, attempt: str = "") -> UnavailableError:
+    """Even a refusal is waited out, since it is mended at the broker."""
+    meaning = meaning_of(error) or f"failed with {error!r:.200}"
+    return UnavailableError(f"{attempt and attempt + ': '}Kafka at {settings.kafka} {meaning}")
 
 
 @contextmanager
-def errors_explained(settings: KafkaSettings) -> Iterator[None]:
+def errors_explained(settings: KafkaSettings, attempt: str = "") -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise UnavailableError(
-            f"cannot reach Kafka at {settings.kafka}: check the address and the credentials ({error})"
-        ) from error
+        raise explained(settings, error, attempt) from error
 
 
 def _connect(client_type: Any, settings: KafkaSettings, **options: Any) -> Any:
@@ -74,6 +68,7 @@ def _connect(client_type: Any, settings: KafkaSettings, **options: Any) -> Any:
         return client_type(
             bootstrap_servers=bootstrap_servers(settings),
             client_id="heapwatch",
+            kafka_client=network_client,
             bootstrap_timeout_ms=_CONNECT_TIMEOUT_MS,
             reconnect_backoff_max_ms=2_000,
             **security(settings)._asdict() | options,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kafka import KafkaAdminClient
 from kafka.errors import (
+    InvalidConfigurationError,
     PolicyViolationError,
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
@@ -22,19 +23,24 @@ class TopicShape(NamedTuple):
 
 
 class TopicFacts(NamedTuple):
-    # A topic that is deleted and made again has the same name, and another id.
+    # A topic that is deleted and made again has the same name, and from Kafka 2.8 another id.
     id: str
     partitions: int
 
 
+# Of the codecs that a broker or another producer may choose, the clients read only gzip as they come.
+_READABLE = {"compression.type": "uncompressed"}
+# No agent can get the broker's clock wrong. Kafka 4 refuses a time of the sender's that is an hour ahead.
+_FOR_AGENTS = _READABLE | {"message.timestamp.type": "LogAppendTime"}
+
+
 def topic_shapes(settings: KafkaSettings) -> dict[str, TopicShape]:
     return {
-        # Windows close by the broker's clock, which no agent can get wrong.
-        settings.events_topic: TopicShape(settings.partitions, {"message.timestamp.type": "LogAppendTime"}),
-        settings.windows_topic: TopicShape(settings.partitions, {}),
+        settings.events_topic: TopicShape(settings.partitions, _FOR_AGENTS),
+        settings.windows_topic: TopicShape(settings.partitions, _READABLE),
         settings.alerts_topic: TopicShape(1, {}),
         settings.dead_letter_topic: TopicShape(1, {}),
-        settings.catalog_topic: TopicShape(1, {"cleanup.policy": "compact"}),
+        settings.catalog_topic: TopicShape(1, _FOR_AGENTS | {"cleanup.policy": "compact"}),
     }
 
 
@@ -42,13 +48,9 @@ def describe_topic(admin: KafkaAdminClient, name: str) -> TopicFacts | None:
     [topic] = admin.describe_topics([name])
     if topic["error_code"] == UnknownTopicOrPartitionError.errno:
         return None
-    if topic["error_code"] == TopicAuthorizationFailedError.errno:
-        raise UnavailableError(
-            f"not permitted on the topic {name}: `heapwatch doctor` lists the missing rights"
-        )
     if topic["error_code"]:
         raise for_code(topic["error_code"])(name)
-    return TopicFacts(str(topic["topic_id"]), len(topic["partitions"]))
+    return TopicFacts(str(topic.get("topic_id")), len(topic["partitions"]))
 
 
 def ensure_topic(admin: KafkaAdminClient, name: str, shapes: Mapping[str, TopicShape]) -> TopicFacts:
@@ -59,7 +61,7 @@ def ensure_topic(admin: KafkaAdminClient, name: str, shapes: Mapping[str, TopicS
             admin.create_topics({name: options}, wait_for_metadata=True)
         except TopicAlreadyExistsError:
             admin.wait_for_topics([name])
-        except (TopicAuthorizationFailedError, PolicyViolationError) as error:
+        except (TopicAuthorizationFailedError, PolicyViolationError, InvalidConfigurationError) as error:
             raise UnavailableError(
                 f"the topic {name} is missing, and may not be created: create it"
             ) from error

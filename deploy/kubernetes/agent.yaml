@@ -29,6 +29,7 @@ spec:
       enableServiceLinks: false
       # The node's processes must be visible, for their memory and for their files under /proc.
       hostPID: true
+      nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{operator: Exists}]
       containers:
         - name: agent
@@ -49,6 +50,8 @@ spec:
             readOnlyRootFilesystem: true
             # Reading /proc/PID/root of another user takes SYS_PTRACE. Nothing is attached to.
             capabilities: {drop: [ALL], add: [DAC_READ_SEARCH, SYS_PTRACE]}
+            # The default profile lets it read only processes that have the same one.
+            appArmorProfile: {type: Unconfined}
           volumeMounts:
             - {name: state, mountPath: /var/lib/heapwatch}
             - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}

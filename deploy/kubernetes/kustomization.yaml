@@ -1,5 +1,6 @@
-# Set the image and the two addresses, then:
+# For Kubernetes 1.30 or later. Set the image and the two addresses, then:
 #   kubectl create namespace heapwatch
+#   kubectl label namespace heapwatch pod-security.kubernetes.io/enforce=privileged
 #   kubectl -n heapwatch create secret generic heapwatch --from-literal=HEAPWATCH_TOKEN=$(openssl rand -hex 16)
 #   kubectl apply -k deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1

@@ -6,10 +6,11 @@ from typing import Any
 
 from kafka import TopicPartition
 
-from heapwatch_core import kafka, metrics
+from heapwatch_core import kafka
 from heapwatch_core.directory import Directory
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.partition_log import fetches, offset_range
+from heapwatch_core.sending import Outgoing, Sender
 from heapwatch_core.settings import KafkaSettings
 from heapwatch_core.topics import TopicFacts, ensure_topic, topic_shapes
 from heapwatch_schemas.framing import MAX_MESSAGE_BYTES
@@ -31,8 +32,7 @@ class Broker:
             self.window_encoder = WindowEncoder(directory.announce("Windows", settings.windows_topic))
             self._window_decoder = WindowDecoder(directory.writer_schemas)
             self._consumer = clients.enter_context(closing(kafka.consumer(settings)))
-            self._producer = kafka.producer(settings)
-            clients.callback(self._producer.close, timeout=1)
+            self._sender = clients.enter_context(closing(Sender(settings)))
             self._clients = clients.pop_all()
 
     def close(self) -> None:
@@ -78,21 +78,16 @@ class Broker:
         return max(ends, default=None)
 
     def publish_windows(self, partition: int, messages: Sequence[bytes]) -> None:
-        topic = self._settings.windows_topic
-        self._await([self._producer.send(topic, message, partition=partition) for message in messages], topic)
+        outgoing = [Outgoing(message, partition=partition) for message in messages]
+        # The last stands for the whole commit, and the client would send it even after others had failed.
+        for part in (outgoing[:-1], outgoing[-1:]):
+            self._sender.send(self._settings.windows_topic, part)
 
     def publish_dead_letters(self, partition: int, letters: Sequence[tuple[Any, Rejected]]) -> None:
-        topic = self._settings.dead_letter_topic
-        sent = []
+        outgoing = []
         for record, rejected in letters:
             place = f"{self._settings.events_topic}:{partition}:{record.offset}"
             facts = {"reason": rejected.reason, "detail": rejected.detail, "source": place}
             headers = [(f"heapwatch.{name}", text.encode()) for name, text in facts.items()]
-            value = (record.value or b"")[:MAX_MESSAGE_BYTES]
-            sent.append(self._producer.send(topic, value, place.encode(), headers))
-        self._await(sent, topic)
-
-    def _await(self, sent: Sequence[Any], topic: str) -> None:
-        for acknowledgement in sent:
-            acknowledgement.get()
-        metrics.MESSAGES_PUBLISHED.labels(topic).inc(len(sent))
+            outgoing.append(Outgoing((record.value or b"")[:MAX_MESSAGE_BYTES], place.encode(), headers))
+        self._sender.send(self._settings.dead_letter_topic, outgoing)

@@ -7,10 +7,10 @@ from contextlib import closing
 from typing import Any, cast
 
 import faust
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.errors import KafkaError
 
-from heapwatch_core.errors import HeapwatchError, UnavailableError
-from heapwatch_core.kafka import bootstrap_servers, errors_explained, security
+from heapwatch_core.errors import HeapwatchError
+from heapwatch_core.kafka import bootstrap_servers, errors_explained, explained, security
 from heapwatch_core.tasks import Supervisor, Task
 from heapwatch_streams.allocator import keep_freed_memory, spare_the_garbage_collector
 from heapwatch_streams.faust_driver import Consumer
@@ -41,6 +41,8 @@ def _faust_app(settings: WorkerSettings, scratch_folder: str) -> faust.App:
         settings.group,
         broker=[f"heapwatch://{server}" for server in bootstrap_servers(settings)],
         **_credentials(settings),
+        # Its own variables would win over all of this, and BROKER_URL is a common name.
+        env={},
         datadir=scratch_folder,
         web_enabled=False,
         topic_allow_declare=False,
@@ -84,13 +86,18 @@ class _Turns:
 async def _run(settings: WorkerSettings, worker: Worker, supervisor: Supervisor, scratch_folder: str) -> None:
     app = _faust_app(settings, scratch_folder)
     turns = _Turns(worker, settings.events_topic, supervisor)
-    cast(Consumer, app.consumer).on_turn = turns
+    consumer = cast(Consumer, app.consumer)
+    consumer.on_turn = turns
     starting = asyncio.create_task(app.start())
     try:
         while not await asyncio.to_thread(supervisor.stopping.wait, 1):
-            if crash := app.crash_reason or (starting.done() and starting.exception()):
-                if isinstance(crash, KafkaConnectionError):
-                    raise UnavailableError(f"cannot reach Kafka at {settings.kafka} ({crash})")
+            if (
+                crash := consumer.group_error()
+                or app.crash_reason
+                or (starting.done() and starting.exception())
+            ):
+                if isinstance(crash, KafkaError):
+                    raise explained(settings, crash)
                 raise HeapwatchError(f"the worker's Kafka consumer failed, so start it again: {crash!r}")
             if time.monotonic() > turns.last_turn + _STUCK_SECONDS:
                 raise HeapwatchError(

@@ -76,6 +76,11 @@ class Consumer(driver.Consumer):
         for message in nothing:
             yield message
 
+    def group_error(self) -> BaseException | None:
+        """After one, aiokafka stays outside the group until it is asked for it, and Faust never asks."""
+        coordinator = getattr(self._thread._consumer, "_coordinator", None)
+        return getattr(coordinator, "_pending_exception", None)
+
     def assigned_partitions(self) -> set[int]:
         return {partition.partition for partition in self.assignment()}
 

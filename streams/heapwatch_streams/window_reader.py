@@ -53,7 +53,7 @@ class WindowReader:
         self._losses = OpenWindows(settings.window_ns, Marks())
         self._topic_checked = float("-inf")
         self._moved: set[int] = set()
-        with ExitStack() as clients:
+        with kafka.errors_explained(settings), ExitStack() as clients:
             self._admin = clients.enter_context(closing(kafka.admin_client(settings)))
             events = ensure_topic(self._admin, settings.events_topic, self._shapes)
             ensure_topic(self._admin, settings.catalog_topic, self._shapes)

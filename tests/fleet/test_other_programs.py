@@ -1,6 +1,7 @@
 """Programs that are not heapwatch, reading and writing its topics."""
 
 import json
+import ssl
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from heapwatch_schemas.registry import Registry, RegistryError
 from tests.support.envelopes import create_topics
 from tests.support.processes import REPOSITORY, eventually, heapwatch, need
 
@@ -20,7 +22,11 @@ class StandInRegistry(BaseHTTPRequestHandler):
 
     def do_GET(self):
         path, schemas = self.path.partition("?")[0], self.server.schemas
-        if path.startswith("/schemas/ids/") and 0 < (number := int(path.rpartition("/")[2])) <= len(schemas):
+        if self.server.fault:
+            self.answer(*self.server.fault)
+        elif path.startswith("/schemas/ids/") and 0 < (number := int(path.rpartition("/")[2])) <= len(
+            schemas
+        ):
             self.answer(200, {"schema": schemas[number - 1][1]})
         else:
             self.answer(404, {"error_code": 40403, "message": "Schema not found"})
@@ -46,10 +52,29 @@ class StandInRegistry(BaseHTTPRequestHandler):
 @pytest.fixture
 def registry():
     with ThreadingHTTPServer(("127.0.0.1", 0), StandInRegistry) as server:
-        server.schemas = []
+        server.schemas, server.fault = [], None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ((404, "no route"), "no schema registry answers"),
+        ((404, {"error_code": 404}), "no schema registry answers"),
+        ((401, {}), "check registry_username"),
+        ((500, {"error_code": 50001}), "answered 500"),
+    ],
+)
+def test_only_the_registrys_own_word_makes_a_schema_unknown(registry, fault, words):
+    client = Registry(f"http://127.0.0.1:{registry.server_port}", None, ssl.create_default_context())
+    assert client.schema(1) is None
+    registry.fault = fault
+    with pytest.raises(RegistryError, match=words) as refusal:
+        client.schema(1)
+    assert refusal.value.temporary
+    assert client.schema(2**32 - 1) is None
 
 
 def pause_totals(server):

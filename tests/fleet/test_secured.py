@@ -9,6 +9,7 @@ import trustme
 from kafka import admin as kafka_admin
 
 from heapwatch_core import kafka
+from heapwatch_core.errors import UnavailableError
 from heapwatch_core.settings import KafkaSettings
 from tests.support.envelopes import create_topics
 from tests.support.fleet import Fleet, Stack, running_stack
@@ -147,7 +148,7 @@ def test_doctor_names_what_is_not_permitted(secured, processes):
     assert checked.returncode == 1
     assert f"not permitted on {fleet.values['windows_topic']}: Read, Write" in checked.stdout
     assert f"not permitted on the group {fleet.values['group']}" in checked.stdout
-    assert "Redis refuses the password" in checked.stdout
+    assert "refuses the password" in checked.stdout
 
 
 def test_a_worker_with_no_rights_says_so_in_one_line(secured, processes):
@@ -160,13 +161,43 @@ def test_a_worker_with_no_rights_says_so_in_one_line(secured, processes):
     assert "heapwatch doctor" in line
 
 
-@pytest.mark.parametrize("fault", ["password", "certificate"])
-def test_bad_credentials_and_untrusted_brokers_are_refused(secured, processes, tmp_path, fault):
-    (tmp_path / "password").write_text("wrong-s3cret")
-    trustme.CA().cert_pem.write_to_path(tmp_path / "certificate")
-    setting = {"password": "HEAPWATCH_KAFKA_PASSWORD_FILE", "certificate": "HEAPWATCH_KAFKA_CA_FILE"}[fault]
-    checked = doctor(Fleet(secured, processes), secured, "server", **{setting: tmp_path / fault})
-    print(checked.stdout)
-    assert checked.returncode == 1
-    assert "cannot reach Kafka" in checked.stdout
-    assert "s3cret" not in checked.stdout + checked.stderr
+def test_a_worker_with_no_right_to_its_group_says_so_and_waits_for_it(secured, processes):
+    fleet = Fleet(secured, processes)
+    create_topics(fleet)
+    grant_documented_acls(fleet)
+    fleet.values["group"] += "-other"
+    worker = fleet.role("worker", **secured.credentials("worker"))
+    eventually(lambda: "not permitted: `heapwatch doctor`" in worker.log())
+    grant_documented_acls(fleet)
+    eventually(lambda: "took over partition 0" in worker.log())
+
+
+@pytest.mark.parametrize(
+    ("role", "changes", "words"),
+    [
+        ("server", {"kafka_password_file": "wrong"}, "refuses the credentials"),
+        ("worker", {"kafka_password_file": "wrong"}, "refuses the credentials"),
+        ("worker", {"kafka_sasl": "SCRAM-SHA-256"}, "refuses the credentials: check kafka_sasl"),
+        ("server", {"kafka_ca_file": "other.pem"}, "has an untrusted certificate"),
+        ("server", {"kafka_ca_file": None}, "check kafka_tls"),
+        ("server", dict.fromkeys(["kafka_sasl", "kafka_username", "kafka_password_file"]), "kafka_sasl"),
+        ("agent", {"kafka_cert_file": None}, "kafka_cert_file"),
+    ],
+)
+def test_each_way_to_be_turned_away_is_named(secured, tmp_path, monkeypatch, role, changes, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(kafka, "_CONNECT_TIMEOUT_MS", 1000)
+    (tmp_path / "wrong").write_text("wrong-s3cret")
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
+    given = {
+        name.removeprefix("HEAPWATCH_").lower(): value for name, value in secured.credentials(role).items()
+    }
+
+    def check():
+        with pytest.raises(UnavailableError) as refusal:
+            kafka.admin_client(KafkaSettings(**given | changes))
+        assert words in str(refusal.value)
+        assert "s3cret" not in str(refusal.value)
+
+    # A busy broker may not have answered within the time.
+    eventually(check, 30)

@@ -11,7 +11,8 @@ def test_a_worker_that_starts_before_kafka_waits_for_it(processes, tmp_path):
     with running_stack(tmp_path / "stack") as stack:
         fleet = Fleet(stack, processes)
         stack.stop()
-        worker = fleet.role("worker")
+        # Faust has a variable of this name, and so do other programs.
+        worker = fleet.role("worker", BROKER_URL="amqp://127.0.0.1:1")
         eventually(lambda: worker.get("/healthz")["failing"] == ["fold"])
         stack.start()
         pause = GcPause(1, time.time_ns(), "wall", 5, 1, "young")

@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from kafka.errors import KafkaError
-
 from heapwatch.access import is_loopback
 from heapwatch.doctor.kafka_checks import check_kafka
 from heapwatch.doctor.redis_checks import check_redis
@@ -27,13 +25,13 @@ def checkup(settings: Settings, roles: Sequence[str]) -> Iterator[Verdict]:
     if fleet_roles:
         checks.append(check_kafka(settings, fleet_roles))
     if "worker" in fleet_roles or (settings.redis and list(fleet_roles) != ["agent"]):
-        checks.append(check_redis(settings))
+        checks.append(check_redis(settings, holds_state="worker" in fleet_roles))
     if settings.registry_url:
         checks.append(_check_registry(settings))
     for check in checks:
         try:
             yield from check
-        except (HeapwatchError, KafkaError) as error:
+        except HeapwatchError as error:
             yield Verdict("failure", str(error))
 
 

@@ -9,7 +9,6 @@ from kafka.admin import ConfigResource
 from kafka.errors import (
     CoordinatorNotAvailableError,
     GroupAuthorizationFailedError,
-    KafkaError,
     UnknownTopicOrPartitionError,
 )
 
@@ -18,7 +17,10 @@ from heapwatch.doctor.verdict import Verdict
 from heapwatch.settings import Settings
 from heapwatch_core import kafka
 from heapwatch_core.topics import topic_shapes
+from heapwatch_schemas.framing import MAX_MESSAGE_BYTES
 
+# A dead letter is a whole message and its headers.
+_LEAST_MESSAGE_LIMIT_BYTES = MAX_MESSAGE_BYTES + (64 << 10)
 _BOTH = {"READ", "WRITE"}
 # By role, then by the setting that names the topic. Read and Write each imply Describe.
 _TOPIC_RIGHTS = {
@@ -39,7 +41,7 @@ _TOPIC_RIGHTS = {
 
 
 def check_kafka(settings: Settings, roles: Sequence[str]) -> Iterator[Verdict]:
-    with closing(kafka.admin_client(settings)) as admin:
+    with kafka.errors_explained(settings), closing(kafka.admin_client(settings)) as admin:
         yield Verdict("ok", f"Kafka answers at {settings.kafka}")
         hosts = (server.rpartition(":")[0].strip("[]") for server in kafka.bootstrap_servers(settings))
         if not kafka.security(settings).ssl_context and not all(map(is_loopback, hosts)):
@@ -51,17 +53,15 @@ def check_kafka(settings: Settings, roles: Sequence[str]) -> Iterator[Verdict]:
         topics = {topic["name"]: topic for topic in admin.describe_topics(list(needs))}
         for name, rights in needs.items():
             yield from _check_topic(admin, settings, topics[name], rights)
-        events, windows = (topics.get(name, {}).get("partitions") for name in _pipeline_topics(settings))
+        events, windows = (
+            topics.get(name, {}).get("partitions") for name in (settings.events_topic, settings.windows_topic)
+        )
         if events and windows and len(windows) < len(events):
             yield Verdict(
                 "failure", f"{settings.windows_topic} needs {len(events)} partitions, as the events have"
             )
         if "worker" in roles:
             yield _check_group(admin, settings.group)
-
-
-def _pipeline_topics(settings: Settings) -> tuple[str, str]:
-    return settings.events_topic, settings.windows_topic
 
 
 def _check_topic(
@@ -76,6 +76,10 @@ def _check_topic(
         yield Verdict("failure", f"not permitted on {name}: {', '.join(sorted(missing)).title()}")
         return
     yield Verdict("ok", f"{name} exists, and may be used")
+    if not topic.get("topic_id"):
+        yield Verdict(
+            "warning", f"{name} has no id, so its recreation can go unnoticed: use Kafka 2.8 or later"
+        )
     replicas = min(len(partition["replica_nodes"]) for partition in topic["partitions"])
     if replicas == 1:
         yield Verdict("warning", f"{name} has one replica, so it is lost with its broker's disk")
@@ -84,9 +88,22 @@ def _check_topic(
         return
     described = admin.describe_configs([ConfigResource("TOPIC", name)], config_filter="all")["topic"][name]
     configs = {key: entry["value"] for key, entry in described.items()}
-    for key, value in ({"cleanup.policy": "delete"} | topic_shapes(settings)[name].configs).items():
+    yield from _check_configs(name, configs, topic_shapes(settings)[name].configs, replicas)
+
+
+def _check_configs(
+    name: str, configs: dict[str, str], wanted: dict[str, str], replicas: int
+) -> Iterator[Verdict]:
+    for key, value in ({"cleanup.policy": "delete"} | wanted).items():
+        if key == "compression.type" and configs.get(key, "producer") in ("producer", "gzip"):
+            # heapwatch compresses nothing itself, and can read gzip.
+            continue
         if configs.get(key) != value:
             yield Verdict("failure", f"{name} has {key}={configs.get(key)}: set it to {value}")
+    if int(configs.get("max.message.bytes") or _LEAST_MESSAGE_LIMIT_BYTES) < _LEAST_MESSAGE_LIMIT_BYTES:
+        yield Verdict(
+            "failure", f"{name} refuses large messages: set max.message.bytes to 1048588, the default"
+        )
     if replicas > 1 and configs.get("min.insync.replicas") == "1":
         yield Verdict("warning", f"{name} acknowledges with one replica in sync: set min.insync.replicas=2")
     if configs.get("unclean.leader.election.enable") == "true":
@@ -100,6 +117,4 @@ def _check_group(admin: KafkaAdminClient, group: str) -> Verdict:
         return Verdict("failure", f"not permitted on the group {group}: Read")
     except CoordinatorNotAvailableError:
         return Verdict("warning", f"the group {group} has no coordinator yet, as on a cluster that is new")
-    except KafkaError as error:
-        return Verdict("failure", f"cannot reach the group {group}: {error}")
     return Verdict("ok", f"the group {group} may be used")

@@ -3,32 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
-from redis import AuthenticationError, RedisError, ResponseError
-
 from heapwatch.access import is_loopback
 from heapwatch.doctor.verdict import Verdict
 from heapwatch.settings import Settings
-from heapwatch_core.redis import redis_client
+from heapwatch_core.redis import redis_client, redis_errors_explained
+
+# For ZADD with GT.
+_OLDEST_VERSION = [6, 2]
 
 
-def check_redis(settings: Settings) -> Iterator[Verdict]:
+def check_redis(settings: Settings, *, holds_state: bool) -> Iterator[Verdict]:
     client: Any = redis_client(settings)
-    try:
+    with redis_errors_explained(client):
         # INFO, because managed services refuse CONFIG.
         facts = client.info()
-    except AuthenticationError:
-        yield Verdict("failure", "Redis refuses the password: check redis_password")
-        return
-    except ResponseError as error:
-        yield Verdict("failure", f"Redis does not permit INFO, so its settings are unknown: {error}")
-        return
-    except RedisError as error:
-        yield Verdict("failure", f"cannot reach Redis: check the address and TLS ({error})")
-        return
-    yield Verdict("ok", f"Redis {facts['redis_version']} answers")
-    if facts.get("maxmemory_policy") != "noeviction":
+    version = str(facts["redis_version"])
+    yield Verdict("ok", f"Redis {version} answers")
+    if list(map(int, version.split(".")[:2])) < _OLDEST_VERSION:
+        yield Verdict("failure", "this Redis is too old: use 6.2 or later")
+    if holds_state and facts.get("maxmemory_policy") != "noeviction":
         yield Verdict("failure", "Redis may evict the workers' state: set maxmemory-policy noeviction")
-    if not facts.get("aof_enabled"):
+    if holds_state and not facts.get("aof_enabled"):
         yield Verdict("failure", "Redis forgets the workers' state when it restarts: set appendonly yes")
     if facts.get("cluster_enabled"):
         yield Verdict("failure", "Redis Cluster is not supported: use one primary")

@@ -2,11 +2,9 @@
 
 import gzip
 import json
-import random
 import re
 import uuid
 from collections import deque
-from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import unquote
 
 import httpx
@@ -14,7 +12,8 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from heapwatch_core import metrics
-from heapwatch_core.clock import HOUR_NS, SECOND_NS
+from heapwatch_core.backoff import Backoff
+from heapwatch_core.clock import SECOND_NS
 from heapwatch_core.errors import HeapwatchError, UnavailableError
 from heapwatch_core.secrets import secret_text
 from heapwatch_sinks.exports.figures import FigureReader
@@ -24,6 +23,7 @@ from heapwatch_sinks.settings import SinkSettings
 
 # The protocol forbids a retry after any other status.
 _RETRYABLE = {429, 502, 503, 504}
+_LONGEST_BACKOFF_SECONDS = 90
 _PATH = "/v1/metrics"
 _MOST_ANSWER_BYTES = 64 << 10
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*=\s*([ -~]*)", re.ASCII)
@@ -56,11 +56,12 @@ class OtlpExporter:
         headers.update({"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"})
         self._client = httpx.Client(headers=headers, timeout=10)
         self._unsent: deque[bytes] = deque()
-        self._read_ns = self._wait_until_ns = self._failures = 0
+        self._read_ns = 0
+        self._backoff = Backoff(_LONGEST_BACKOFF_SECONDS)
         self._trouble: str | None = None
 
     def run(self, now_ns: int) -> None:
-        if now_ns >= self._wait_until_ns:
+        if not self._backoff.is_waiting(now_ns):
             # Newer totals replace those that still wait. A clock that was set back must not stop them.
             if abs(now_ns - self._read_ns) >= self._period_ns:
                 requests = otlp_requests(self._figures.read(now_ns), self._origin(now_ns), now_ns)
@@ -93,8 +94,9 @@ class OtlpExporter:
                 f"answers {response.status_code}", now_ns, response.headers.get("Retry-After", "")
             )
             return False
-        if self._failures:
-            self._failures, self._trouble = 0, None
+        if self._backoff.failures:
+            self._backoff.reset()
+            self._trouble = None
         if not response.is_success:
             self._trouble = f"refuses with {response.status_code}: check otlp_endpoint and otlp_headers"
         elif rejected := _rejected_points(answer):
@@ -107,19 +109,8 @@ class OtlpExporter:
 
     def _retry_later(self, trouble: str, now_ns: int, retry_after: str) -> None:
         metrics.DELIVERIES.labels("otlp", "failed").inc()
-        backoff_ns = 2 ** min(self._failures, 6) * random.uniform(1, 1.5) * SECOND_NS
-        self._wait_until_ns = now_ns + min(max(round(backoff_ns), _asked_ns(retry_after, now_ns)), HOUR_NS)
-        self._failures += 1
+        self._backoff.fail(now_ns, retry_after)
         self._trouble = trouble
-
-
-def _asked_ns(retry_after: str, now_ns: int) -> int:
-    """Retry-After holds seconds or a date."""
-    try:
-        date = parsedate_tz(retry_after)
-        return mktime_tz(date) * SECOND_NS - now_ns if date else int(retry_after) * SECOND_NS
-    except (ValueError, OverflowError):
-        return 0
 
 
 def _rejected_points(answer: bytes) -> int:

@@ -147,3 +147,13 @@ def test_the_pods_status_tells_of_a_kill_for_memory(cluster):
     pods.start("node-7")
     assert pods.termination("a" * 64) == (137, True)
     pods.close()
+
+
+@pytest.mark.parametrize(("job", "service"), [("backup-29985120", "backup"), ("migrate-2", "migrate-2")])
+def test_every_run_of_a_cron_job_is_one_service(cluster, monkeypatch, job, service):
+    monkeypatch.setitem(POD["metadata"], "ownerReferences", [{"kind": "Job", "name": job}])
+    pods = Pods(CollectorSettings(**cluster))
+    pods.start("node-7")
+    labels = pods.labels_for({"k8s.pod.uid": UID, "k8s.container.name": "app"})
+    assert (labels["service.name"], labels["k8s.job.name"]) == (service, job)
+    pods.close()

@@ -3,14 +3,18 @@
 import json
 import logging
 import os
+import re
 import socket
 import threading
 import time
+import urllib.request
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+from urllib.error import HTTPError
 from urllib.parse import quote, urlencode
 
 from heapwatch_core import metrics
+from heapwatch_core.tls import tls_context
 from heapwatch_producers.live.settings import CollectorSettings
 
 POD_UID = "k8s.pod.uid"
@@ -25,6 +29,8 @@ _LEAST_GAP_SECONDS = 2
 _LONGEST_GAP_SECONDS = 60
 _AWAITED_SECONDS = 6
 _OWNER_KINDS = ("StatefulSet", "DaemonSet", "Job", "ReplicaSet")
+# A CronJob names each of its jobs after the minute, counted from 1970, for which it was scheduled.
+_SCHEDULED = re.compile(r"(.+)-\d{8}")
 
 _log = logging.getLogger(__name__)
 
@@ -96,7 +102,7 @@ class Pods:
         return self._known.terminations.get(container_id)
 
     def _ask_for(self, missing: object) -> bool:
-        """A static pod's files carry a uid that the API does not have, so each is only asked for briefly."""
+        """A pod may have left the API before its files are read, so each is only asked for briefly."""
         if not self.is_available:
             return False
         if len(self._asked_for) > 10_000:
@@ -128,7 +134,9 @@ class Pods:
                 self._add(pod, known)
         except Exception as error:
             metrics.TASK_ERRORS.labels("pod metadata").inc()
-            _log.warning("cannot list this node's pods: allow the service account to list pods (%s)", error)
+            is_refused = isinstance(error, HTTPError) and error.code in (401, 403)
+            fix = "allow the service account to list pods" if is_refused else f"check the way to {self._url}"
+            _log.warning("cannot list this node's pods: %s (%s)", fix, error)
             self._wanted.set()
             return False
         # A pod's last lines are read after it has left the list, and must keep its labels.
@@ -138,6 +146,7 @@ class Pods:
 
     def _add(self, pod: dict[str, Any], known: _Known) -> None:
         metadata = pod["metadata"]
+        # A static pod's files go by its hash, and not by the uid that the API gave its mirror.
         uid = metadata.get("annotations", {}).get("kubernetes.io/config.mirror", metadata["uid"])
         for container in [*pod["spec"]["containers"], *pod["spec"].get("initContainers", ())]:
             known.labels[uid, container["name"]] = _labels(pod, container, self._settings.pod_labels)
@@ -153,12 +162,9 @@ class Pods:
         known.names.pop("", None)
 
     def _get(self, path: str) -> Any:
-        # Imported here, and not httpx, to keep the agent small.
-        import ssl
-        import urllib.request
-
+        # Not httpx, to keep the agent small.
         folder = self._settings.service_account_folder
-        secure = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=folder / "ca.crt"))
+        secure = urllib.request.HTTPSHandler(context=tls_context(folder / "ca.crt"))
         request = urllib.request.Request(self._url + path)
         # The kubelet replaces the token about once an hour.
         request.add_unredirected_header("Authorization", f"Bearer {(folder / 'token').read_text().strip()}")
@@ -182,6 +188,8 @@ def _labels(pod: dict[str, Any], container: dict[str, Any], chosen: list[str]) -
             workload = owner["name"].removesuffix(f"-{own.get('pod-template-hash')}")
             kind = owner["kind"].lower() if workload == owner["name"] else "deployment"
             labels[f"k8s.{kind}.name"] = workload
+            if kind == "job" and (scheduled := _SCHEDULED.fullmatch(workload)):
+                workload = labels["k8s.cronjob.name"] = scheduled[1]
     image_tag = container.get("image", "").partition("@")[0].rpartition("/")[2].partition(":")[2]
     named = [
         own.get("app.kubernetes.io/instance"),
