@@ -1,6 +1,6 @@
 """What this machine offers to a runtime's live sources."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from heapwatch_producers.live.checkpoints import Checkpoints
@@ -55,6 +55,16 @@ class Host:
         `while_empty` is the status to report until the format is known.
         """
         self.files.follow(path, process, sift, while_empty)
+
+    def sift_logs_of(self, process: Process, sift_for: Callable[[Path], Sift]) -> None:
+        """For the logs of a local process that a pattern finds before `follow` is asked for them."""
+        if local := self.processes.get(process.id):
+            local.sift_for = sift_for
+
+    def is_read_out(self, process: Process) -> bool:
+        """Whether a local process had ended when its logs were last read to their ends."""
+        local = self.processes.get(process.id)
+        return not (local and local.ended_ns is None) and not self.files.has_backlog(process)
 
     def container_log(self, pid: int) -> Path | None:
         """Where the kubelet keeps the standard output of the process's container."""

@@ -4,21 +4,24 @@ import logging
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
 from heapwatch_producers.jvm.discovery.attachment import Attachment
-from heapwatch_producers.jvm.discovery.open_files import OpenLog, latest_events, open_files
+from heapwatch_producers.jvm.discovery.open_files import latest_events, open_files
 from heapwatch_producers.jvm.discovery.ownership import COUNTERS, JFR, LOG, PAUSES, Ownership
 from heapwatch_producers.jvm.hsperfdata.polling import CounterPoller
 from heapwatch_producers.jvm.hsperfdata.reader import UNIFIED_FLAG, pause_advice
 from heapwatch_producers.jvm.jfr.repository import Repository
 from heapwatch_producers.jvm.ledger import Stamp
+from heapwatch_producers.live.files.subject import Sift
 from heapwatch_producers.live.host import Host
 from heapwatch_producers.live.source import PolledChannel
 from heapwatch_producers.reading.inputs import display_name
 from heapwatch_producers.reading.reader import UnreadableError
+from heapwatch_producers.reading.rotated_names import base_name
 from heapwatch_schemas.envelope import Batch, Process
 from heapwatch_schemas.events import Event, SourceStatus
 
@@ -41,6 +44,13 @@ NO_CHANNEL = f"This JVM shares no counters and writes no GC log. Start it with {
 _log = logging.getLogger(__name__)
 
 
+def _channel_of(log: Path) -> str:
+    """The same for every file of a rotation, and for every path that leads to them."""
+    with suppress(OSError):
+        return f"{LOG} {log.parent.stat().st_ino}/{base_name(log.name)}"
+    return f"{LOG} {log}"
+
+
 class Jvm:
     def __init__(
         self, host: Host, attachment: Attachment, process: Process, state: Path, now_ns: int
@@ -57,6 +67,7 @@ class Jvm:
         self._beaten: tuple[int, str | None] | None = None
         self._running: set[tuple[str, str]] = set()
         self._has_collected = self._have_counters_waited = False
+        host.sift_logs_of(process, self._sift_for)
 
     def poll(self, now_ns: int, *, has_ended: bool = False) -> Iterator[Batch]:
         is_first = self._beaten is None
@@ -65,6 +76,11 @@ class Jvm:
         self._read_counters(now_ns, at_once=is_first or has_ended)
         self._read_repository(now_ns, has_ended=has_ended)
         yield from self._release(now_ns, has_ended=has_ended)
+        if has_ended and self._host.is_read_out(self.process):
+            self._ownership.finish()
+        if missed := self._ownership.take_missed():
+            position = self._status.position(now_ns)
+            yield self._status.batch([event._replace(position=position) for event in missed])
         yield from self._heartbeat(now_ns, has_ended=has_ended)
         if has_ended:
             self._attachment.close()
@@ -85,9 +101,9 @@ class Jvm:
             and self._attachment.logs_to_container
             and (path := self._host.container_log(pid))
         ):
-            logs.append(OpenLog("container", path))
-        for name, path in logs:
-            if (channel := f"{LOG} {name}") not in self._logs:
+            logs.append(path)
+        for path in logs:
+            if (channel := _channel_of(path)) not in self._logs:
                 self._logs.add(channel)
                 # A log that is also watched, or was resumed, has been read before it could be sifted.
                 self._ownership.claim(channel, latest_events(path, self.process))
@@ -95,6 +111,11 @@ class Jvm:
         known = self._repository
         if found.repository and not (known and (known.is_recording or known.folder == found.repository)):
             self._repository = Repository(found.repository, self.process)
+
+    def _sift_for(self, path: Path) -> Sift:
+        """A pattern can find a new log before the next search does."""
+        self._next_search_ns, self._has_collected = 0, True
+        return partial(self._sift_log, _channel_of(path))
 
     def _sift_log(self, channel: str, batch: Batch) -> Batch:
         self._ownership.heard(channel, time.time_ns())
@@ -119,9 +140,10 @@ class Jvm:
         except (OSError, ValueError, UnreadableError) as error:
             _log.warning("the counters of JVM %d can no longer be read: %s", self._attachment.pid, error)
             self._counters, batches = None, []
+        if is_stale:
+            self._ownership.excuse_silence(now_ns)
         if batches:
             self._has_collected = True
-        if batches and not is_stale:
             self._ownership.heard(COUNTERS, now_ns)
             self._held[COUNTERS] += ((now_ns, batch) for batch in batches)
 

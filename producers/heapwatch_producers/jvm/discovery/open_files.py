@@ -23,18 +23,10 @@ _LOG_START = re.compile(
 _HEAD_BYTES = 1024
 _TAIL_BYTES = 128 << 10
 _DELETED = " (deleted)"
-# JDK 8 rotates by moving on to the next number.
-_LEGACY_ROTATION = re.compile(r"\.\d+\.current$")
-
-
-class OpenLog(NamedTuple):
-    # The same for every file of a rotation.
-    name: str
-    path: Path
 
 
 class OpenFiles(NamedTuple):
-    logs: list[OpenLog]
+    logs: list[Path]
     repository: Path | None
     descriptors: int
 
@@ -58,7 +50,7 @@ def open_files(pid: int, flags: LogFlags) -> OpenFiles:
             if CHUNK_NAME.fullmatch(base_name) and REPOSITORY_NAME.fullmatch(parent.rpartition("/")[2]):
                 repository = _reachable(pid, name, Path(entry)).parent
             elif _is_log(entry, mode, base_name, flags):
-                logs.append(OpenLog(_LEGACY_ROTATION.sub("", name), _reachable(pid, name, Path(entry))))
+                logs.append(_reachable(pid, name, Path(entry)))
     return OpenFiles(logs, repository, len(links))
 
 

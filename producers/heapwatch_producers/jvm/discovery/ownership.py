@@ -1,50 +1,45 @@
 """Lets one channel own each kind of a JVM's events at any one time, so that none is counted twice."""
 
-import json
-import logging
+from collections import deque
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from heapwatch_core.clock import SECOND_NS
+from heapwatch_producers.jvm.discovery.remainders import Remainders
+from heapwatch_producers.jvm.discovery.terms import Mark, Terms
 from heapwatch_schemas.envelope import Batch
-from heapwatch_schemas.events import Event, GcTotals, ProcessExit, ProcessInfo, Skipped, SourceStatus, Stall
+from heapwatch_schemas.events import (
+    Event,
+    GcPause,
+    GcTotals,
+    ProcessExit,
+    ProcessInfo,
+    Skipped,
+    SourceStatus,
+    Stall,
+)
 
-# Best first. A log's channel is LOG, a space and the file's name.
+# Best first. A log's channel is LOG, a space and what tells its file from others.
 LOG, JFR, COUNTERS = CHANNELS = "log", "jfr", "hsperfdata"
 PAUSES = "GcPause"
-FORMAT_VERSION = 1
 
 # An owner that has said nothing for this long before another channel saw something has stopped.
 SILENCE_NS = 30 * SECOND_NS
 _UNOWNED = {ProcessExit, ProcessInfo, Skipped, SourceStatus}
-_MAX_TERMS = 32
-
-_log = logging.getLogger(__name__)
-
-
-class _Mark(NamedTuple):
-    """A point in a JVM's life. Channels differ slightly on a collection's time, but agree on its number."""
-
-    time_ns: int
-    gc_id: int | None
-
-    def is_after(self, other: "_Mark") -> bool:
-        if self.gc_id is None or other.gc_id is None:
-            return self.time_ns > other.time_ns
-        return self.gc_id > other.gc_id
-
-    def or_later(self, other: "_Mark") -> "_Mark":
-        known = self.gc_id is not None and other.gc_id is not None
-        return _Mark(
-            max(self.time_ns, other.time_ns), max(self.gc_id or 0, other.gc_id or 0) if known else None
-        )
+_MOST_SEGMENTS = 32
+_MOST_IN_RESERVE = 1000
 
 
-class _Term(NamedTuple):
+class _Reserve(NamedTuple):
+    """Pauses that a lesser channel told of, and that the owner has not, so far."""
+
     channel: str
-    after: _Mark
+    mark: Mark
+    events: list[Event]
+    # Whether these are totals of a stretch in which the owner said nothing at all.
+    is_unanswered: bool = False
 
 
 def _subject(event: Event) -> str | None:
@@ -60,13 +55,6 @@ def _subject_and_mark(event: Event) -> tuple[str | None, int, int | None]:
     return _subject(event), event.time or 0, getattr(event, "gc_id", None)
 
 
-def _owner_at(terms: list[_Term], mark: _Mark) -> str | None:
-    for term in reversed(terms):
-        if mark.is_after(term.after):
-            return term.channel
-    return None
-
-
 def _rank(channel: str) -> int:
     return CHANNELS.index(channel.partition(" ")[0])
 
@@ -74,28 +62,35 @@ def _rank(channel: str) -> int:
 class Ownership:
     """The first channel to report a kind of event owns it, until a better one speaks or it falls silent.
 
-    A new owner's term begins after all that has been passed on. The terms are kept in a file, so that an
-    agent that starts again and re-reads a channel passes the same events as before.
+    A new owner's term begins after all that has been passed on. Pauses from around the change, which
+    neither term would pass, are given by `take_missed`.
     """
 
     def __init__(self, path: Path, now_ns: int) -> None:
-        self._path = path
-        self._terms = _load(path)
+        self._terms = Terms(path)
+        self._owners = self._terms.owners
         self._began_ns = now_ns
-        self._passed = dict.fromkeys(self._terms, _Mark(now_ns, None))
+        self._passed = dict.fromkeys(self._owners, Mark(now_ns, None))
         self._heard_ns: dict[str, int] = {}
         self._unsent_after: dict[int, int] = {}
+        self._remainders = Remainders()
+        self._reserve: deque[_Reserve] = deque(maxlen=_MOST_IN_RESERVE)
+        self._missed: list[Event] = []
+        self._were_totals_last = False
+        # When the counters were last read, and when the owner last gave a pause.
+        self._read_ns: int | None = None
+        self._told_ns = 0
 
     def owner(self, subject: str) -> str | None:
-        return self._terms[subject][-1].channel if subject in self._terms else None
+        return self._owners.get(subject)
 
     def owns_any(self, channel: str) -> bool:
-        return any(terms[-1].channel == channel for terms in self._terms.values())
+        return channel in self._owners.values()
 
     def claim(self, channel: str, events: Iterable[Event]) -> None:
         """Gives `channel` the kinds among `events` that have no owner, ahead of its first batch."""
         for subject in map(_subject, events):
-            if subject and subject not in self._terms:
+            if subject and subject not in self._owners:
                 self._begin_first_term(subject, channel)
 
     def heard(self, channel: str, now_ns: int) -> None:
@@ -105,61 +100,96 @@ class Ownership:
         """The channel is known to have stopped, so the others need not wait out its silence."""
         self._heard_ns[channel] = now_ns - SILENCE_NS
 
+    def excuse_silence(self, now_ns: int) -> None:
+        """For when it was the agent that stood still."""
+        self._heard_ns, self._began_ns = {}, now_ns
+
+    def finish(self) -> None:
+        """The JVM has ended and all was read, so no other channel will tell what the counters did."""
+        if unanswered := [held for held in self._reserve if held.is_unanswered]:
+            self._take_over(COUNTERS, PAUSES, unanswered[0].mark)
+
+    def take_missed(self) -> list[Event]:
+        missed, self._missed = self._missed, []
+        return missed
+
     def sift(self, channel: str, batch: Batch) -> Batch:
         """Keeps the events that `channel` owns. The stretch of a batch with none joins the next one's."""
         events: list[Event] = []
         for (subject, time_ns, gc_id), alike in groupby(batch.events, _subject_and_mark):
-            if subject is None or self._owns(channel, subject, _Mark(time_ns, gc_id)):
+            if subject == PAUSES:
+                events += self._pauses(channel, Mark(time_ns, gc_id), list(alike))
+            elif subject is None or self._owns(channel, subject, Mark(time_ns, gc_id)):
                 events += alike
+        if channel == COUNTERS and self._read_ns is None:
+            self._read_ns = batch.events[0].time or 0
+            self._remainders.forget_through(self._read_ns)
         after = self._unsent_after.pop(batch.segment, batch.after)
         if not events:
-            if len(self._unsent_after) >= _MAX_TERMS:
+            if len(self._unsent_after) >= _MOST_SEGMENTS:
                 del self._unsent_after[next(iter(self._unsent_after))]
             self._unsent_after[batch.segment] = after
         return batch._replace(after=min(after, batch.after), events=events)
 
-    def _owns(self, channel: str, subject: str, mark: _Mark) -> bool:
-        if subject not in self._terms:
+    def _pauses(self, channel: str, mark: Mark, events: list[Any]) -> list[Event]:
+        is_owned, is_unanswered = self._owns(channel, PAUSES, mark), False
+        if channel == COUNTERS:
+            totals, events = events, self._remainders.of(events)
+            is_unanswered = events == totals and self._told_ns < (self._read_ns or 0)
+            self._read_ns = mark.time_ns
+            # A better channel may have begun between two readings, so the totals go on until they reach it.
+            if is_owned or self._were_totals_last:
+                self._were_totals_last = is_owned or events == totals
+                return events
+        elif is_owned:
+            self._count(events)
+            self._told_ns = self._heard_ns.get(channel, mark.time_ns)
+            still_ahead = [
+                held for held in self._reserve if held.channel != COUNTERS and held.mark.is_after(mark)
+            ]
+            self._reserve.clear()
+            self._reserve += still_ahead
+            return events
+        if events and mark.is_after(self._passed[PAUSES]):
+            self._reserve.append(_Reserve(channel, mark, events, is_unanswered))
+        return []
+
+    def _count(self, events: list[Event]) -> None:
+        for event in events:
+            if type(event) is GcPause:
+                self._remainders.count(event)
+
+    def _take_over(self, channel: str, subject: str, mark: Mark) -> None:
+        passed = self._passed[subject]
+        held = []
+        if subject == PAUSES and _rank(channel) >= _rank(self._owners[subject]):
+            held = [each for each in self._reserve if each.channel == channel and each.mark.is_after(passed)]
+            self._reserve.clear()
+        first = held[0].mark if held else mark
+        # Totals cannot be split, but a channel of single events may still have earlier ones to give.
+        before = Mark(first.time_ns - 1, first.gc_id and first.gc_id - 1)
+        after = passed if self.owner(subject) == COUNTERS else passed.or_later(before)
+        self._terms.begin(subject, channel, after)
+        for each in held:
+            self._count(each.events)
+            self._missed += each.events
+            self._passed[subject] = self._passed[subject].or_later(each.mark)
+
+    def _owns(self, channel: str, subject: str, mark: Mark) -> bool:
+        if subject not in self._owners:
             self._begin_first_term(subject, channel)
-        terms, passed = self._terms[subject], self._passed[subject]
-        if (owner := terms[-1].channel) != channel and mark.is_after(passed):
+        if (owner := self._owners[subject]) != channel and mark.is_after(self._passed[subject]):
             is_silent = mark.time_ns > self._heard_ns.get(owner, self._began_ns) + SILENCE_NS
             if is_silent or _rank(channel) < _rank(owner):
-                # Totals cannot be split, but a channel of single events may still have earlier ones to give.
-                before = _Mark(mark.time_ns - 1, mark.gc_id and mark.gc_id - 1)
-                self._begin_term(
-                    subject, _Term(channel, passed if owner == COUNTERS else passed.or_later(before))
-                )
-        if _owner_at(terms, mark) != channel:
+                self._take_over(channel, subject, mark)
+        if self._terms.owner_at(subject, mark) != channel:
             return False
+        passed = self._passed[subject]
         if mark.time_ns > passed.time_ns or mark.is_after(passed):
             # Totals have no number, so after them only the time tells. The next single event has one again.
-            self._passed[subject] = _Mark(passed.time_ns, passed.gc_id or mark.gc_id).or_later(mark)
+            self._passed[subject] = Mark(passed.time_ns, passed.gc_id or mark.gc_id).or_later(mark)
         return True
 
     def _begin_first_term(self, subject: str, channel: str) -> None:
-        self._passed[subject] = _Mark(0, None)
-        self._begin_term(subject, _Term(channel, _Mark(0, None)))
-
-    def _begin_term(self, subject: str, term: _Term) -> None:
-        terms = self._terms.setdefault(subject, [])
-        terms[:] = [*terms[1 - _MAX_TERMS :], term]
-        written = self._path.with_suffix(".new")
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            written.write_text(json.dumps({"format": FORMAT_VERSION, "terms": self._terms}))
-            written.replace(self._path)
-        except OSError as error:
-            _log.warning("cannot record which channel a JVM is read from: %s", error)
-
-
-def _load(path: Path) -> dict[str, list[_Term]]:
-    """Without its file the best channel speaks first, which gives the same owners in all but rare cases."""
-    try:
-        stored = json.loads(path.read_text())
-    except (OSError, ValueError):
-        return {}
-    terms = stored["terms"] if stored.get("format") == FORMAT_VERSION else {}
-    return {
-        subject: [_Term(channel, _Mark(*after)) for channel, after in terms[subject]] for subject in terms
-    }
+        self._passed[subject] = Mark(0, None)
+        self._terms.begin(subject, channel, Mark(0, None))

@@ -129,6 +129,9 @@ class Subject:
 
     def _sift(self, process: Process) -> Sift | None:
         """A file that was found by a pattern may be one of several in which a process tells of a pause."""
+        local = self._shared.processes.get(process.id)
+        if local and local.sift_for and not self._sifts.get(process.id):
+            self._sifts[process.id] = local.sift_for(Path(self.location))
         if process.id not in self._sifts:
             modules = (
                 module for module in runtime_modules("live") if f".{process.runtime}." in module.__name__

@@ -2,7 +2,7 @@
 
 import os
 import select
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +35,8 @@ class LocalProcess:
     ran_out: bool = False
     name: str = ""
     labels: dict[str, str] = field(default_factory=dict)
+    # Gives the sift for a log that a pattern has found to be this process's.
+    sift_for: Callable[[Path], Callable[[Batch], Batch]] | None = None
 
 
 class _Watched:

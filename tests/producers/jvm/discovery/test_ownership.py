@@ -69,6 +69,51 @@ def test_an_owner_that_falls_silent_is_replaced_until_it_speaks_again(ownership)
     assert not offer(ownership, "hsperfdata", 102)
 
 
+class Counting:
+    """Pauses of 10 ns, one a second, through a channel that gives only some, and totals of every fifth."""
+
+    def __init__(self, ownership):
+        self.ownership, self.events = ownership, []
+
+    def give(self, channel, event):
+        self.ownership.heard(channel, event.time)
+        batch = Batch(PROCESS, hash(channel), event.position - 1, event.position, [event])
+        self.events += self.ownership.sift(channel, batch).events + self.ownership.take_missed()
+
+    def run(self, collections, given, read_after_ns):
+        for number in range(collections):
+            time_ns = START_NS + number * SECOND_NS
+            for channel, numbers in given.items():
+                # Totals wait for a better channel, whose clock can put the next pause before their reading.
+                for told in {0: [0, 1]}.get(number, [number + 1]):
+                    if told in numbers and told < collections:
+                        stamp = told + 1, START_NS + told * SECOND_NS + SKEW_NS[channel], "wall"
+                        self.give(channel, GcPause(*stamp, 10, 1, "young", gc_id=told))
+            if number % 5 == 4:
+                totals = GcTotals(number + 1, time_ns + read_after_ns, "wall", "young", True, 5, 50)
+                self.give("hsperfdata", totals)
+        self.ownership.finish()
+        self.events += self.ownership.take_missed()
+
+    def totals(self):
+        singles = sum(type(event) is GcPause for event in self.events)
+        totals = [event for event in self.events if type(event) is GcTotals]
+        return singles + sum(t.collections for t in totals), 10 * singles + sum(t.time_ns for t in totals)
+
+
+@given(st.integers(6, 40), st.integers(1, 45), st.sampled_from([400_000_000, 1_010_000_000]))
+def test_a_log_that_is_on_for_any_stretch_changes_no_total(tmp_path_factory, first, length, read_after_ns):
+    counting = Counting(Ownership(tmp_path_factory.mktemp("state") / "owners.json", START_NS))
+    counting.run(100, {"log gc.log": range(first, first + length)}, read_after_ns)
+    assert counting.totals() == (100, 1000)
+
+
+def test_a_recording_gives_the_pauses_since_the_log_fell_silent(ownership):
+    counting = Counting(ownership)
+    counting.run(100, {"log gc.log": range(22), "jfr": range(100)}, 400_000_000)
+    assert counting.totals() == (100, 1000)
+
+
 def test_a_stretch_that_was_dropped_is_marked_with_the_next(ownership):
     assert offer(ownership, "hsperfdata", 0)
     assert not offer(ownership, "jfr", 0)

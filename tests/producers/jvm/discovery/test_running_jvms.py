@@ -209,19 +209,41 @@ def test_counters_that_stand_by_repeat_nothing_and_take_over_from_a_silent_log(
 
     jvm.jcmd("VM.log", "disable")
     agent.until(lambda: jvm.do("young") or agent.of("GcTotals"))
-    assert 3 < agent.collections() <= total(jvm.counters(), "invocations")
+    collections = total(jvm.counters(), "invocations")
+    agent.see_the_end(jvm)
+    assert agent.collections() == collections
+
+
+def test_a_watched_log_that_is_turned_on_later_repeats_nothing(processes, tmp_path, monkeypatch):
+    monkeypatch.setattr(channels, "_SEARCH_EVERY_ROUND_NS", 0)
+    monkeypatch.setattr(channels, "_SEARCH_NS", 3600 * 10**9)
+    jvm = SteppedJvm(processes, 17, "-XX:+UseSerialGC")
+    agent = Agent(tmp_path, jvm.pid, watch=[str(tmp_path / "late.log")])
+    jvm.do("young")
+    agent.round()
+    jvm.do("young")
+    jvm.jcmd("VM.log", "output=late.log", "what=gc")
+    for _ in range(3):
+        jvm.do("young")
+        agent.round()
+    agent.see_the_end(jvm)
+    assert (agent.collections(), bool(agent.of("GcPause"))) == (5, True)
 
 
 def test_the_counters_take_over_when_a_recording_stops(processes, tmp_path):
     jvm = SteppedJvm(processes, 17, "-XX:+UseSerialGC", "-XX:StartFlightRecording=name=brief")
     agent = Agent(tmp_path, jvm.pid)
+    before = total(jvm.counters(), "invocations")
     jvm.do("young")
     agent.until(agent.pauses_ns)
+    jvm.do("young")
     jvm.jcmd("JFR.stop", "name=brief")
+    jvm.do("young")
     agent.until(lambda: agent.advice()[0])
     jvm.do("young", "young")
-    agent.round()
-    assert sum(totals.collections for totals in agent.of("GcTotals")) == 2
+    collections = total(jvm.counters(), "invocations")
+    agent.see_the_end(jvm)
+    assert agent.collections() == collections - before
 
 
 @pytest.mark.parametrize(
