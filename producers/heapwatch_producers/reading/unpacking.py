@@ -54,7 +54,8 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
     head = file.read(MAGIC_BYTES)
     if COMPRESSED_MAGIC.match(head):
         packed = _Counted(head, file)
-        yield from within_expansion(_decompressed(head, packed), lambda: packed.read_bytes)
+        # The last step that was read is not yet unpacked.
+        yield from within_expansion(_decompressed(head, packed), lambda: packed.read_bytes - _STEP_BYTES)
         return
     piece = head + file.read(PIECE_BYTES)
     while piece:
