@@ -1,22 +1,13 @@
 """A process's floor, which is what stays live after collections, and where it is heading."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from heapwatch_alerts.levels import levels, means, running_totals
 from heapwatch_alerts.rises import Rise, find_rise
-from heapwatch_alerts.scope import Scope, label, nanoseconds, total
+from heapwatch_alerts.scope import nanoseconds
 from heapwatch_alerts.series import DAY_SECONDS, Series
-from heapwatch_core.aggregates.merge import Query
 from heapwatch_core.clock import SECOND_NS
-
-FLOORS = "HeapFloor.live_bytes"
-CENSUS = "HeapCensus.size_bytes"
-_ALLOCATED, _PAUSES = "AllocStat.allocated_bytes", "GcPause.duration_ns"
-# BEAM collects one small process at a time, so little of what a node holds is garbage.
-IS_LIVE = f"(runtime = 'beam' OR {label('basis')} = 'live')"
 
 LOOKBACK_SECONDS = 7 * DAY_SECONDS
 LEAST_GROWTH_BYTES = 4 * 2**20
@@ -178,57 +169,3 @@ def _borne_out(bounds: Rise, live: Series) -> Rise | None:
     return bounds._replace(
         to_seconds=float(seconds[1]), from_value=float(from_value), to_value=float(values[1])
     )
-
-
-def heap_limits(scope: Scope, seconds: float, process_ids: Iterable[int] | None) -> str:
-    """SQL for the fields of each process's Limits."""
-    metrics = ["HeapFloor.max_bytes", "ProcessInfo.max_heap_bytes", "GenerationStat.capacity_bytes"]
-    capacity = total(metrics[2], f"runtime = 'jvm' AND {label('generation')} = 'heap'", "max")
-    return f"""(SELECT process_id, nullif(max(max) FILTER (metric != '{metrics[2]}'), 0) AS max_bytes,
-        nullif(max({capacity}), 0) AS capacity_bytes
-        FROM {scope.rows(metrics, seconds, process_ids)} GROUP BY ALL)"""
-
-
-def census_totals(rows: str) -> str:
-    """SQL for the size of each whole census among `rows`, with the columns that `levels` needs."""
-    return f"""(SELECT process_id, first_seen_ns, to_ns, 'census' AS name, last_time_ns AS time_ns,
-            sum(last) AS value
-        FROM (FROM {rows} QUALIFY last_time_ns = max(last_time_ns) OVER (PARTITION BY process_id, start_ns))
-        GROUP BY process_id, first_seen_ns, to_ns, last_time_ns, last_id)"""
-
-
-def read_floors(scope: Scope, seconds: float, process_ids: list[int]) -> dict[int, Floor]:
-    source = means(scope.rows([FLOORS], seconds, process_ids), f"if({IS_LIVE}, 'live', 'upper')")
-    source = (
-        f"(FROM {source} UNION ALL BY NAME FROM {census_totals(scope.rows([CENSUS], seconds, process_ids))})"
-    )
-    totals = running_totals(scope, scope.rows([_ALLOCATED, _PAUSES], seconds, process_ids))
-    limits = {
-        row["process_id"]: Limits(row["max_bytes"], row["capacity_bytes"])
-        for row in scope.select(f"FROM {heap_limits(scope, seconds, process_ids)}")
-    }
-    return {
-        process_id: Floor(
-            max(
-                (named[name] for name in ("live", "census") if name in named),
-                key=lambda series: len(series.seconds),
-                default=None,
-            ),
-            named.get("upper"),
-            totals.get(process_id, {}).get(_ALLOCATED),
-            totals.get(process_id, {}).get(_PAUSES),
-            limits.get(process_id, Limits()),
-        )
-        for process_id, named in levels(scope, source).items()
-    }
-
-
-def floor_trend(query: Query, process_id: int, to_ns: int | None = None) -> Trend | None:
-    """Where one process's floor is heading as of `to_ns`, or of its end. None if it is not rising."""
-    scope = Scope(query, to_ns, fresh_ns=nanoseconds(LOOKBACK_SECONDS))
-    floor = read_floors(scope, LOOKBACK_SECONDS, [process_id]).get(process_id)
-    rise = floor and floor.rise(LEAST_GROWTH_BYTES, LEAST_GROWTH_SHARE, finished=to_ns is None)
-    if not floor or not rise:
-        return None
-    [process] = scope.select("SELECT to_ns FROM judged WHERE process_id = $id", id=process_id)
-    return floor.trend(rise, process["to_ns"])

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from heapwatch_alerts.floors import FLOORS, IS_LIVE
+from heapwatch_alerts.conditions import IS_LIVE
 from heapwatch_alerts.model import NotEvaluated, Review, rank
 from heapwatch_alerts.rulebook import Rulebook
 from heapwatch_alerts.rules.rule import Run
 from heapwatch_alerts.scope import Scope, total
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.aggregates.metric_names import FLOORS
 
 
 def review_runs(query: Query, rulebook: Rulebook | None = None) -> dict[int, Review]:

@@ -17,7 +17,7 @@ from heapwatch_alerts.rulebook import load_rulebook
 from heapwatch_alerts.scope import Scope, nanoseconds
 from heapwatch_alerts.tracker import Tracker
 from heapwatch_core import metrics
-from heapwatch_core.clock import HOUR_NS, MINUTE_NS
+from heapwatch_core.clock import HOUR_NS, MINUTE_NS, SECOND_NS
 from heapwatch_core.errors import HeapwatchError, UnavailableError
 from heapwatch_core.secrets import secret_text
 from heapwatch_core.tasks import Task
@@ -27,7 +27,10 @@ _log = logging.getLogger(__name__)
 _STATE = "alerts"
 _QUICK_SECONDS = 2
 # A rule rests for this many times as long as it ran, so that on a large fleet it runs less often.
-_QUICK_REST, _SLOW_REST = 3, 30
+_QUICK_REST, _SLOW_REST = 2, 30
+# A fleet's rows come in bursts. Between them, only the passing of time can change a verdict.
+_UNCHANGED_NS = 5 * SECOND_NS
+_POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -37,6 +40,13 @@ class _Watch:
     alerts: list[Alert]
     due_ns: int = 0
     saved_ns: int = 0
+    # The history's count of stores when it was last judged.
+    stores: int = -1
+
+    def is_due(self, now_ns: int, stores: int) -> bool:
+        early_ns = self.due_ns + (_UNCHANGED_NS if stores == self.stores else 0) - now_ns
+        # A clock that was set back must not stop the rules.
+        return not 0 < early_ns < HOUR_NS
 
 
 class Alerting:
@@ -50,10 +60,10 @@ class Alerting:
         saved = history.progress(_STATE)
         self._watches = {name: self._watch(name, saved.get(name)) for name in [*self._rulebook.rules, *saved]}
         self.tasks = [
-            Task("quick rules", 0.5, partial(self._evaluate, True)),
+            Task("quick rules", _POLL_SECONDS, partial(self._evaluate, True)),
             Task("slow rules", 1, partial(self._evaluate, False)),
             *([Task("rules file", 5, self._reload)] if settings.rules else []),
-            *(Task(each.name, 0.5, partial(self._notify, each)) for each in self._notifiers()),
+            *(Task(each.name, _POLL_SECONDS, partial(self._notify, each)) for each in self._notifiers()),
         ]
 
     def alerts(self) -> list[Alert]:
@@ -72,9 +82,9 @@ class Alerting:
         rulebook, began_ns, errors = self._rulebook, time.monotonic_ns(), []
         for name, watch in self._watches.items():
             every_seconds = rulebook.rules[name].every_seconds if name in rulebook.rules else 60
-            # A clock that was set back must not stop the rules.
-            if (every_seconds <= _QUICK_SECONDS) != quick or 0 < watch.due_ns - now_ns < HOUR_NS:
+            if (every_seconds <= _QUICK_SECONDS) != quick or not watch.is_due(now_ns, self._history.stores):
                 continue
+            watch.stores = self._history.stores
             start_ns = now_ns + time.monotonic_ns() - began_ns
             try:
                 lag_seconds = metrics.REGISTRY.get_sample_value("heapwatch_lag_seconds") or 0

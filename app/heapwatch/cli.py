@@ -1,8 +1,10 @@
 """The `heapwatch` command."""
 
 import importlib
+import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -64,3 +66,7 @@ class _LazyCommands(click.Group):
 @click.version_option(package_name="heapwatch")
 def main() -> None:
     """GC and memory monitoring for JVM, GHC, BEAM and Android processes."""
+    # After `<&-` or `>&-` a stream is None, and the next file or socket to be opened would take its number.
+    for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115

@@ -1,15 +1,21 @@
-"""Calls a running `up` or `server` from a command."""
+"""How a command reaches the history: in its file, or through the `up` or `server` that has it open."""
 
-from typing import TYPE_CHECKING, Any
+import json
+from collections.abc import Callable
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from heapwatch.listening import listen_address
+from heapwatch.listening import http_url, listen_address
 from heapwatch.settings import Settings
-from heapwatch_core.errors import UnavailableError
+from heapwatch_core.errors import HeapwatchError, UnavailableError
 from heapwatch_core.secrets import secret_text
 
 if TYPE_CHECKING:
-    import httpx
+    from heapwatch_sinks.history.store import History
 
+_Answer = TypeVar("_Answer")
+
+HISTORY_FILE = "history.duckdb"
 _ADDRESS_FILE = "address"
 
 
@@ -18,32 +24,54 @@ def record_address(settings: Settings, url: str) -> None:
     (settings.data_dir / _ADDRESS_FILE).write_text(url, encoding="utf-8")
 
 
-def server_url(settings: Settings) -> str:
-    recorded = settings.data_dir / _ADDRESS_FILE
-    if not settings.listen and recorded.exists():
-        return recorded.read_text(encoding="utf-8")
-    host, port = listen_address("server", settings)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+def from_history(
+    settings: Settings, read: Callable[["History"], _Answer], ask_server: Callable[[], _Answer]
+) -> _Answer:
+    from heapwatch_sinks.history.database import HistoryInUseError
+    from heapwatch_sinks.history.store import History
+
+    path = settings.data_dir / HISTORY_FILE
+    if not path.exists():
+        try:
+            return ask_server()
+        except UnavailableError as error:
+            raise HeapwatchError(f"there is no history in {settings.data_dir}, and {error}") from error
+    try:
+        history = History(path, settings.history_memory_mb, read_only=True)
+    except HistoryInUseError:
+        return ask_server()
+    with closing(history):
+        return read(history)
 
 
-def get(settings: Settings, path: str, **options: Any) -> "httpx.Response":
-    return _request(settings, "GET", path, options)
-
-
-def post(settings: Settings, path: str, **options: Any) -> "httpx.Response":
-    return _request(settings, "POST", path, options)
-
-
-def _request(settings: Settings, method: str, path: str, options: dict[str, Any]) -> "httpx.Response":
-    """`options` are httpx's. Raises UnavailableError if no server answers; any status is the caller's."""
+def post(settings: Settings, path: str, body: dict[str, Any], timeout_seconds: float) -> bytes:
+    """The answer's body. Raises UnavailableError if no server answers, and HeapwatchError if it refuses."""
     import httpx
 
-    url, token = server_url(settings), secret_text(settings.token, settings.token_file)
-    options.setdefault("timeout", 60)
+    url, token = _server_url(settings), secret_text(settings.token, settings.token_file)
     try:
-        credentials = ("heapwatch", token) if token else None
-        return httpx.request(method, url + path, auth=credentials, trust_env=False, **options)
+        response = httpx.post(
+            url + path,
+            # As ASCII, since an argument that is not UTF-8 must reach the server's own check.
+            content=json.dumps(body),
+            headers={"content-type": "application/json"},
+            auth=("heapwatch", token) if token else None,
+            timeout=timeout_seconds,
+            trust_env=False,
+        )
     except httpx.TransportError as error:
         raise UnavailableError(
             f"no heapwatch answers at {url} ({error}): start `heapwatch up`, or name a server with --listen"
         ) from error
+    if response.is_success:
+        return response.content
+    is_ours = response.headers.get("content-type") == "application/json"
+    reason = response.json().get("detail") if is_ours else f"{response.status_code} {response.text[:200]}"
+    raise HeapwatchError(" ".join(str(reason).split()))
+
+
+def _server_url(settings: Settings) -> str:
+    recorded = settings.data_dir / _ADDRESS_FILE
+    if not settings.listen and recorded.exists():
+        return recorded.read_text(encoding="utf-8")
+    return http_url(*listen_address("server", settings))

@@ -40,6 +40,8 @@ def listening_socket(role: str, settings: Settings) -> socket.socket:
 
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    if host in ("0.0.0.0", "::"):
-        host = socket.gethostname()
+    return http_url(socket.gethostname() if host in ("0.0.0.0", "::") else host, port)
+
+
+def http_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -9,7 +9,7 @@ import uvicorn
 
 from heapwatch.access import Access
 from heapwatch.alerting import Alerting
-from heapwatch.client import record_address
+from heapwatch.client import HISTORY_FILE, record_address
 from heapwatch.feeds import Feeds
 from heapwatch.lifetime import begin_role
 from heapwatch.listening import listening_socket, url_of
@@ -34,7 +34,7 @@ def run_station(role: str, settings: Settings, intake: Callable[[History], Seque
         raise HeapwatchError(f"{settings.data_dir} is a file: set --data-dir to a folder") from error
     except OSError as error:
         raise HeapwatchError(f"cannot use {settings.data_dir}: {error.strerror}; set --data-dir") from error
-    with closing(History(settings.data_dir / "history.duckdb", settings.history_memory_mb)) as history:
+    with closing(History(settings.data_dir / HISTORY_FILE, settings.history_memory_mb)) as history:
         record_address(settings, url_of(listener))
         alerting = Alerting(settings, history, url_of(listener))
         feeds = Feeds(settings, history)

@@ -1,3 +1,3 @@
 """Apart from the settings, so that `analyze` need not load pydantic for them."""
 
-DEFAULT_MEMORY_MB = 2000
+DEFAULT_MEMORY_MB = 1000

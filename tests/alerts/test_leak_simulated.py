@@ -2,7 +2,7 @@
 
 import pytest
 
-from heapwatch_alerts.floors import floor_trend
+from heapwatch_alerts.floor_history import floor_trend
 from heapwatch_core.clock import HOUR_NS
 from tests.support.simulated import (
     DAY,

@@ -98,6 +98,15 @@ def test_a_full_disk_is_named_and_a_closed_pipe_is_not(command):
         assert run(*command, stdout=pipe).stderr == ""
 
 
+@pytest.mark.parametrize(
+    ("arguments", "status"), [(["events", LOG], 0), (["analyze", LOG], 0), (["analyze", "-"], 1)]
+)
+def test_closed_standard_streams(arguments, status):
+    command = ["sh", "-c", '"$@" <&- >&-', "sh", *HEAPWATCH, *arguments]
+    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, env=clean_environment())
+    assert (done.returncode, done.stderr.count("\n")) == (status, status), done.stderr
+
+
 def test_ctrl_c_ends_a_long_query_at_once(processes, data_dir):
     endless = "SELECT sum(hash(i)) FROM range(1000000000000000) AS numbers(i)"
     command = [*HEAPWATCH, "query", endless, "--timeout", 300, "--data-dir", data_dir]

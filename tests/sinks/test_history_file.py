@@ -15,7 +15,8 @@ import pytest
 from heapwatch_core.aggregates.merge import merge_sql
 from heapwatch_core.clock import DAY_NS
 from heapwatch_core.errors import HeapwatchError, UnavailableError
-from heapwatch_sinks.history.store import History, HistoryInUseError
+from heapwatch_sinks.history.database import HistoryInUseError
+from heapwatch_sinks.history.store import History
 from heapwatch_sinks.history.upkeep import Upkeep
 from heapwatch_sinks.settings import SinkSettings
 from tests.sinks.writer import samples_of

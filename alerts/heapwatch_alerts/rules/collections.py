@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from heapwatch_alerts.conditions import IS_EXPLICIT, IS_REQUESTED, STOPS_WORLD
 from heapwatch_alerts.model import Finding
-from heapwatch_alerts.rules.pauses import IS_EXPLICIT, IS_REQUESTED, PAUSES, STOPS_WORLD
 from heapwatch_alerts.rules.rule import Rule, Run
 from heapwatch_alerts.scope import Row, Scope, label, nanoseconds, total
 from heapwatch_alerts.wording import duration, percent, size, span
+from heapwatch_core.aggregates.metric_names import CYCLES, PAUSES, STALLS, TOTAL_COLLECTIONS, TOTAL_TIME
 from heapwatch_core.clock import SECOND_NS
 
-_CYCLES = "GcCycle.duration_ns"
-_STALLS = "Stall.duration_ns"
 _NO_CAUSES = "no single collections, with their causes, were reported"
 _IS_FULL = f"{label('kind')} = 'full'"
 
@@ -58,23 +57,23 @@ class FullGcStorm(Rule):
     per_minute: float = 60
 
     def lacks(self, run: Run) -> str | None:
-        return None if run.has(PAUSES, "GcTotals.collections") else "no collections were reported"
+        return None if run.has(PAUSES, TOTAL_COLLECTIONS) else "no collections were reported"
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         forced = f"{_IS_FULL} AND NOT {IS_REQUESTED}"
         young = f"{label('kind')} IN ('young', 'mixed')"
         totals = {
-            "fulls": f"coalesce({total(PAUSES, forced, 'count')}, {total('GcTotals.collections', forced)})",
-            "youngs": f"coalesce({total(PAUSES, young, 'count')}, {total('GcTotals.collections', young)})",
+            "fulls": f"coalesce({total(PAUSES, forced, 'count')}, {total(TOTAL_COLLECTIONS, forced)})",
+            "youngs": f"coalesce({total(PAUSES, young, 'count')}, {total(TOTAL_COLLECTIONS, young)})",
             "full_ns": f"coalesce({total(PAUSES, forced)}, "
-            f"{total('GcTotals.time_ns', f'{forced} AND {STOPS_WORLD}')})",
+            f"{total(TOTAL_TIME, f'{forced} AND {STOPS_WORLD}')})",
             "for_metadata": total(PAUSES, f"{forced} AND {label('cause')} LIKE 'Metadata%'", "count"),
             "by_fallback": total(PAUSES, f"{forced} AND {label('cause')} LIKE 'G1 %'", "count"),
             "before_bytes": total("GcPause.heap_before_bytes", forced),
             "after_bytes": total("GcPause.heap_after_bytes", forced),
         }
         metrics = [PAUSES, "GcPause.heap_before_bytes", "GcPause.heap_after_bytes"]
-        metrics += ["GcTotals.collections", "GcTotals.time_ns"]
+        metrics += [TOTAL_COLLECTIONS, TOTAL_TIME]
         # A snapshot's totals have no span, and a JVM's first second is full of collections that size its
         # heap.
         stretches = f"""(
@@ -132,19 +131,19 @@ class ExplicitGc(Rule):
     window_seconds: float = 600
 
     def lacks(self, run: Run) -> str | None:
-        return None if run.has(PAUSES, _CYCLES, "GcTotals.collections") else _NO_CAUSES
+        return None if run.has(PAUSES, CYCLES, TOTAL_COLLECTIONS) else _NO_CAUSES
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         totals = {
             "fulls": total(PAUSES, f"{IS_EXPLICIT} AND {_IS_FULL}", "count"),
             "youngs": total(PAUSES, f"{IS_EXPLICIT} AND {label('kind')} = 'young'", "count"),
-            "cycles": total(_CYCLES, IS_EXPLICIT, "count"),
+            "cycles": total(CYCLES, IS_EXPLICIT, "count"),
             "summed": total(
-                "GcTotals.collections", f"{IS_EXPLICIT} AND {label('kind')} IN ('full', 'concurrent')"
+                TOTAL_COLLECTIONS, f"{IS_EXPLICIT} AND {label('kind')} IN ('full', 'concurrent')"
             ),
-            "stopped_ns": f"coalesce({total(PAUSES, IS_EXPLICIT)}, {total('GcTotals.time_ns', IS_EXPLICIT)})",
+            "stopped_ns": f"coalesce({total(PAUSES, IS_EXPLICIT)}, {total(TOTAL_TIME, IS_EXPLICIT)})",
         }
-        metrics = [PAUSES, _CYCLES, "GcTotals.collections", "GcTotals.time_ns"]
+        metrics = [PAUSES, CYCLES, TOTAL_COLLECTIONS, TOTAL_TIME]
         # One call can show as a young pause, a full pause and a cycle.
         stretches = f"""(SELECT *, greatest(fulls, youngs, cycles, summed) AS calls
             FROM {scope.stretches(metrics, self.window_seconds, totals)})"""
@@ -189,21 +188,21 @@ class AllocationFailure(Rule):
     window_seconds: float = 300
 
     def lacks(self, run: Run) -> str | None:
-        return None if run.has(PAUSES, _STALLS, _CYCLES, "GcTotals.collections") else _NO_CAUSES
+        return None if run.has(PAUSES, STALLS, CYCLES, TOTAL_COLLECTIONS) else _NO_CAUSES
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         is_allocation = f"{label('kind')} = 'allocation'"
         totals = {kind: total(PAUSES, f"{label('failure')} = '{kind}'", "count") for kind in _FAILURES}
-        totals["stalls"] = total(_STALLS, is_allocation, "count")
-        totals["stalled_ns"] = total(_STALLS, is_allocation)
+        totals["stalls"] = total(STALLS, is_allocation, "count")
+        totals["stalled_ns"] = total(STALLS, is_allocation)
         totals["failed_ns"] = total(PAUSES, f"{label('failure')} IS NOT NULL")
         totals["pauses"] = total(PAUSES, f"{label('kind')} != 'phase'", "count")
         # Some logs give the cycles that a stall set off, but not the stalls.
         is_stalled = f"{label('cause')} = 'Allocation Stall'"
         totals["stalled_cycles"] = (
-            f"coalesce({total(_CYCLES, is_stalled, 'count')}, {total('GcTotals.collections', is_stalled)})"
+            f"coalesce({total(CYCLES, is_stalled, 'count')}, {total(TOTAL_COLLECTIONS, is_stalled)})"
         )
-        metrics = [PAUSES, _STALLS, _CYCLES, "GcTotals.collections"]
+        metrics = [PAUSES, STALLS, CYCLES, TOTAL_COLLECTIONS]
         failures = " + ".join(kind for kind in _FAILURES if kind != "stalls")
         stalled_ns = nanoseconds(self.least_stalled_seconds)
         stretches = f"""(

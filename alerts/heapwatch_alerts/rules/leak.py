@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from heapwatch_alerts import floors
-from heapwatch_alerts.floors import CENSUS, FLOORS, IS_LIVE, Floor, Trend, census_totals, read_floors
+from heapwatch_alerts.conditions import IS_LIVE
+from heapwatch_alerts.floor_history import census_totals, read_floors
+from heapwatch_alerts.floors import Floor, Trend
 from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Evidence, Finding, Severity
 from heapwatch_alerts.rises import Rise, find_rise
@@ -12,6 +14,7 @@ from heapwatch_alerts.rules.rule import Rule, Run
 from heapwatch_alerts.scope import Row, Scope, label, nanoseconds, total
 from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS
 from heapwatch_alerts.wording import duration, percent, size, span
+from heapwatch_core.aggregates.metric_names import CENSUS, FLOORS
 from heapwatch_core.clock import HOUR_NS, MINUTE_NS, SECOND_NS
 
 _START_UP_NS = 5 * SECOND_NS

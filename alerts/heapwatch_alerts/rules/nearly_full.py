@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from heapwatch_alerts.floors import FLOORS, IS_LIVE, OLD_SHARE, heap_limits
+from heapwatch_alerts.conditions import IS_LIVE, IS_REQUESTED
+from heapwatch_alerts.floor_history import heap_limits
+from heapwatch_alerts.floors import OLD_SHARE
 from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Finding
-from heapwatch_alerts.rules.pauses import IS_REQUESTED, PAUSES
 from heapwatch_alerts.rules.rule import Rule, Run
 from heapwatch_alerts.scope import Scope, label, total
 from heapwatch_alerts.wording import percent, size
+from heapwatch_core.aggregates.metric_names import FLOORS, MAX_HEAP, PAUSES, TOTAL_COLLECTIONS
 from heapwatch_core.clock import SECOND_NS
 
-_MAXIMUM = "HeapFloor.max_bytes"
 # A collector that goes through the old generation this often has run out of room a little below the share.
 _RESTLESS_NS = SECOND_NS
 _RESTLESS_ALLOWANCE = 0.05
@@ -38,7 +39,7 @@ class HeapNearlyFull(Rule):
         if not run.has(FLOORS):
             return "the heap in use after collections was not reported"
         has_capacity = run.runtime == "jvm" and run.has("GenerationStat.capacity_bytes")
-        if not (has_capacity or run.has("HeapFloor.max_bytes", "ProcessInfo.max_heap_bytes")):
+        if not (has_capacity or run.has(MAX_HEAP, "ProcessInfo.max_heap_bytes")):
             return "the heap's maximum was not reported"
         return None
 
@@ -49,10 +50,10 @@ class HeapNearlyFull(Rule):
         forced = f"{label('kind')} = 'full' AND NOT {IS_REQUESTED}"
         young = f"{label('kind')} = 'young'"
         counts = {
-            name: f"coalesce({total(PAUSES, kind, 'count')}, {total('GcTotals.collections', kind)})"
+            name: f"coalesce({total(PAUSES, kind, 'count')}, {total(TOTAL_COLLECTIONS, kind)})"
             for name, kind in {"fulls": forced, "youngs": young}.items()
         } | {"sweeps": total(FLOORS, IS_LIVE, "count")}
-        metrics = [PAUSES, "GcTotals.collections", FLOORS]
+        metrics = [PAUSES, TOTAL_COLLECTIONS, FLOORS]
         efforts = f"""(
             SELECT process_id, bool_or(fulls > 0) AS has_fulls,
                 bool_or(runtime = 'jvm' AND fulls >= 3 AND fulls > youngs) AS only_fulls,
@@ -99,8 +100,8 @@ class HeapNearlyFull(Rule):
     def _suspects(self, scope: Scope, least_share: float) -> list[int]:
         """A cheap first look, which passes over a process whose floors stay well below its stated maximum."""
         rows = scope.select(
-            f"""SELECT process_id FROM {scope.rows([FLOORS, _MAXIMUM], self.window_seconds)}
+            f"""SELECT process_id FROM {scope.rows([FLOORS, MAX_HEAP], self.window_seconds)}
             GROUP BY process_id HAVING max({total(FLOORS, column="max")})
-                >= {least_share - _RESTLESS_ALLOWANCE} * coalesce(max({total(_MAXIMUM, column="max")}), 0)"""
+                >= {least_share - _RESTLESS_ALLOWANCE} * coalesce(max({total(MAX_HEAP, column="max")}), 0)"""
         )
         return ids(rows)

@@ -3,18 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from heapwatch_alerts.conditions import IS_REQUESTED, STOPS_WORLD
 from heapwatch_alerts.model import Finding
 from heapwatch_alerts.rules.rule import NO_CLOCK, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, label, nanoseconds, total
 from heapwatch_alerts.wording import duration, percent
+from heapwatch_core.aggregates.metric_names import PAUSES, STALLS, TOTAL_COLLECTIONS, TOTAL_TIME
 from heapwatch_core.clock import SECOND_NS
-
-PAUSES = "GcPause.duration_ns"
-STOPS_WORLD = f"{label('stops_world')} = 'true'"
-# Collections that somebody asked for say nothing about the heap.
-IS_EXPLICIT = f"{label('cause')} IN ('System.gc()', 'Explicit', 'GC_EXPLICIT')"
-IS_REQUESTED = f"""coalesce({IS_EXPLICIT}
-    OR regexp_matches({label("cause")}, 'Heap (Inspection|Dump)|Diagnostic Command|Jvmti|WhiteBox'), false)"""
 
 _NO_PAUSES = "no stop-the-world pauses were reported"
 _PAUSING_RUNTIMES = ("jvm", "ghc", "art")
@@ -56,7 +51,7 @@ _OVERHEAD_ADVICE = {
 @dataclass(frozen=True, kw_only=True)
 class GcPauseLong(Rule):
     runtimes = _PAUSING_RUNTIMES
-    every_seconds = 1
+    every_seconds = 0.5
 
     warning_seconds: float = 0.5
     critical_seconds: float = 5
@@ -65,12 +60,12 @@ class GcPauseLong(Rule):
     keep_seconds: float = 0
 
     def lacks(self, run: Run) -> str | None:
-        return None if run.has(PAUSES, "Stall.duration_ns", "GcTotals.time_ns") else _NO_PAUSES
+        return None if run.has(PAUSES, STALLS, TOTAL_TIME) else _NO_PAUSES
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
         least_ns = nanoseconds(min(self.warning_seconds, self.critical_seconds))
-        singles = scope.rows([PAUSES, "Stall.duration_ns", "GcTotals.longest_ns"], self.window_seconds)
-        totals = scope.rows(["GcTotals.time_ns", "GcTotals.collections"], self.window_seconds)
+        singles = scope.rows([PAUSES, STALLS, "GcTotals.longest_ns"], self.window_seconds)
+        totals = scope.rows([TOTAL_TIME, TOTAL_COLLECTIONS], self.window_seconds)
         # Where only totals are known, a report's mean is the least that its longest pause can have been.
         pauses = f"""(
             SELECT process_id, service, runtime, metric, labels, start_ns, max AS duration_ns, true AS exact,
@@ -79,8 +74,8 @@ class GcPauseLong(Rule):
                 AND (metric != 'GcTotals.longest_ns' OR {STOPS_WORLD})
             UNION ALL
             SELECT process_id, service, runtime, 'GcTotals', labels, start_ns,
-                max({total("GcTotals.time_ns", column="max")})
-                    // nullif(max({total("GcTotals.collections", column="max")}), 0),
+                max({total(TOTAL_TIME, column="max")})
+                    // nullif(max({total(TOTAL_COLLECTIONS, column="max")}), 0),
                 false, max(last_time_ns), NULL
             FROM {totals} WHERE {STOPS_WORLD} GROUP BY ALL
         )"""
@@ -103,7 +98,7 @@ class GcPauseLong(Rule):
         return {(row["process_id"], row["start_ns"]) for row in found}
 
     def _finding(self, row: Row, starved: bool) -> Finding:
-        is_stall = row["metric"] == "Stall.duration_ns"
+        is_stall = row["metric"] == STALLS
         what = _PAUSE_WORDS.get(row["kind"], "A GC pause") + (f" ({row['cause']})" if row["cause"] else "")
         topic = row["runtime"]
         if topic == "jvm":
@@ -133,7 +128,7 @@ class GcOverheadHigh(Rule):
     hold_seconds: float = 30
 
     def lacks(self, run: Run) -> str | None:
-        if not run.has(PAUSES, "GcTotals.time_ns"):
+        if not run.has(PAUSES, TOTAL_TIME):
             return _NO_PAUSES
         return None if run.has("ProcessInfo.uptime_ns") or (run.timed and run.span_ns) else NO_CLOCK
 
@@ -143,14 +138,14 @@ class GcOverheadHigh(Rule):
             "single_ns": total(PAUSES),
             "singles": total(PAUSES, column="count"),
             "single_full_ns": total(PAUSES, is_full),
-            "summed_ns": total("GcTotals.time_ns", STOPS_WORLD),
-            "summed": total("GcTotals.collections", STOPS_WORLD),
-            "summed_full_ns": total("GcTotals.time_ns", f"{STOPS_WORLD} AND {is_full}"),
+            "summed_ns": total(TOTAL_TIME, STOPS_WORLD),
+            "summed": total(TOTAL_COLLECTIONS, STOPS_WORLD),
+            "summed_full_ns": total(TOTAL_TIME, f"{STOPS_WORLD} AND {is_full}"),
         }
-        metrics = [PAUSES, "GcTotals.time_ns", "GcTotals.collections"]
+        metrics = [PAUSES, TOTAL_TIME, TOTAL_COLLECTIONS]
         stretches = scope.stretches(metrics, self.window_seconds, totals, shrink=True)
         # A summary or a snapshot reports its totals once, and they cover the process's whole life.
-        once = scope.rows(["GcTotals.time_ns", "ProcessInfo.uptime_ns"], self.window_seconds)
+        once = scope.rows([TOTAL_TIME, "ProcessInfo.uptime_ns"], self.window_seconds)
         shares = f"""(
             SELECT process_id, service, runtime, end_ns,
                 singles > 0 AND (life_ns IS NULL OR summed = 0) AS by_pause,
@@ -161,8 +156,8 @@ class GcOverheadHigh(Rule):
             FROM {stretches} LEFT JOIN (
                 SELECT process_id, max({total("ProcessInfo.uptime_ns", column="max")}) AS life_ns,
                     true AS is_once FROM {once}
-                GROUP BY ALL HAVING count(DISTINCT {total("GcTotals.time_ns", column="last_time_ns")}) = 1
-                    AND max({total("GcTotals.time_ns", column="count")}) = 1
+                GROUP BY ALL HAVING count(DISTINCT {total(TOTAL_TIME, column="last_time_ns")}) = 1
+                    AND max({total(TOTAL_TIME, column="count")}) = 1
             ) USING (process_id)
             WHERE over_ns > 0
         )"""

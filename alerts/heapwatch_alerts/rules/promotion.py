@@ -6,16 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heapwatch_alerts.floors import FLOORS, IS_LIVE, LOOKBACK_SECONDS, Floor, read_floors
+from heapwatch_alerts.conditions import IS_LIVE, STOPS_WORLD
+from heapwatch_alerts.floor_history import read_floors
+from heapwatch_alerts.floors import LOOKBACK_SECONDS, Floor
 from heapwatch_alerts.levels import ids
 from heapwatch_alerts.model import Evidence, Finding
-from heapwatch_alerts.rules.pauses import PAUSES, STOPS_WORLD
 from heapwatch_alerts.rules.rule import MEBIBYTE, Rule, Run
 from heapwatch_alerts.scope import Row, Scope, label, total
 from heapwatch_alerts.wording import percent, size
+from heapwatch_core.aggregates.metric_names import ALLOCATED, FLOORS, MAX_HEAP, PAUSES, TOTAL_COLLECTIONS
 from heapwatch_core.clock import SECOND_NS
 
-_PROMOTED, _ALLOCATED = "AllocStat.promoted_bytes", "AllocStat.allocated_bytes"
+_PROMOTED = "AllocStat.promoted_bytes"
 _THRESHOLD, _DESIRED = "TenuringThreshold.threshold", "TenuringThreshold.desired_survivor_bytes"
 _AGES, _EARLIER_AGES = "TenuringDistribution.size_bytes", "TenuringDistribution.previous_size_bytes"
 _USED, _CAPACITY = "GenerationStat.live_bytes", "GenerationStat.capacity_bytes"
@@ -54,12 +56,12 @@ class PrematurePromotion(Rule):
         return None
 
     def evaluate(self, scope: Scope) -> Iterator[Finding]:
-        metrics = [_PROMOTED, _ALLOCATED, _THRESHOLD, _DESIRED, "TenuringThreshold.max_threshold"]
-        metrics += [PAUSES, "GcTotals.collections"]
+        metrics = [_PROMOTED, ALLOCATED, _THRESHOLD, _DESIRED, "TenuringThreshold.max_threshold"]
+        metrics += [PAUSES, TOTAL_COLLECTIONS]
         # Generational ZGC and Shenandoah collect the young concurrently, and have no survivor spaces to size.
         is_young = f"{label('kind')} = 'young' AND (metric = '{PAUSES}' OR {STOPS_WORLD})"
         suspects = scope.select(
-            f"""SELECT process_id, service, sum({total(_ALLOCATED)}) AS allocated_bytes,
+            f"""SELECT process_id, service, sum({total(ALLOCATED)}) AS allocated_bytes,
                 (max(last_time_ns) - min(last_time_ns)) / {SECOND_NS} AS span_seconds,
                 sum({total(_PROMOTED)}) AS promoted_bytes, {_mean(_THRESHOLD)} AS threshold,
                 coalesce(sum({total(_THRESHOLD, column="count")}), sum({total(_PROMOTED, column="count")}))
@@ -105,11 +107,11 @@ class PrematurePromotion(Rule):
 
     def _fates(self, scope: Scope, process_ids: list[int]) -> dict[int, Row]:
         """How evenly the promoted data came, and how much of it stayed."""
-        metrics = [_PROMOTED, FLOORS, "HeapFloor.max_bytes"]
+        metrics = [_PROMOTED, FLOORS, MAX_HEAP]
         halfway = "last_time_ns < (first_ns + to_ns) / 2"
         rows = scope.select(
             f"""SELECT process_id, min({total(FLOORS, IS_LIVE, "min")}) AS live_bytes,
-                max({total("HeapFloor.max_bytes", column="max")}) AS max_heap_bytes,
+                max({total(MAX_HEAP, column="max")}) AS max_heap_bytes,
                 arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}')
                     - arg_min(last, last_time_ns) FILTER (metric = '{FLOORS}') AS growth_bytes,
                 arg_max(last, last_time_ns) FILTER (metric = '{FLOORS}' AND {IS_LIVE})

@@ -4,12 +4,19 @@ from collections.abc import Iterator
 
 from heapwatch.charts.model import Chart, Series
 from heapwatch.charts.timeline import Timeline, drawn, levels, rates
-from heapwatch.figures.totals import ALLOCATED, FLOOR, MAX_HEAP
 from heapwatch_alerts.floors import Trend
+from heapwatch_core.aggregates.metric_names import (
+    ALLOCATED,
+    CONTAINER_LIMIT,
+    CONTAINER_USE,
+    FLOORS,
+    MAX_HEAP,
+    RESIDENT,
+)
 
 METRICS = (
     *(f"{event}.heap_{when}_bytes" for event in ("GcPause", "GcCycle") for when in ("before", "after")),
-    *(FLOOR, MAX_HEAP, "ProcessInfo.max_heap_bytes", "GenerationStat.live_bytes"),
+    *(FLOORS, MAX_HEAP, "ProcessInfo.max_heap_bytes", "GenerationStat.live_bytes"),
     *(f"MemoryStat.{name}_bytes" for name in ("resident", "cgroup", "cgroup_limit")),
     *(ALLOCATED, "AllocStat.promoted_bytes", "AllocStat.reclaimed_bytes", "AllocStat.allocated_objects"),
 )
@@ -22,7 +29,7 @@ def heap_chart(timeline: Timeline, trend: Trend | None, runtime: str) -> Chart:
         [cell for event in events for cell in timeline.cells(f"{event}.heap_{when}_bytes")]
         for when in ("before", "after")
     )
-    live, bounds = (timeline.cells(FLOOR, basis=basis) for basis in ("live", "upper_bound"))
+    live, bounds = (timeline.cells(FLOORS, basis=basis) for basis in ("live", "upper_bound"))
     if runtime == "beam":
         # It collects one small process at a time, so little of what a node holds is garbage.
         live, bounds = bounds, []
@@ -70,10 +77,10 @@ def resident_chart(timeline: Timeline) -> Chart:
         "outside the heap. At the container's limit it is killed.",
         unit="bytes",
         series=[
-            *drawn("Process", "line", levels(timeline.cells("MemoryStat.resident_bytes"), max)),
-            *drawn("Its container", "line", levels(timeline.cells("MemoryStat.cgroup_bytes"), max)),
+            *drawn("Process", "line", levels(timeline.cells(RESIDENT), max)),
+            *drawn("Its container", "line", levels(timeline.cells(CONTAINER_USE), max)),
         ],
-        limits=_limit(timeline, "Container limit", "MemoryStat.cgroup_limit_bytes"),
+        limits=_limit(timeline, "Container limit", CONTAINER_LIMIT),
         evidence_for=("MemoryLimitNear", "OutOfMemory"),
     )
 
@@ -105,7 +112,7 @@ def allocation_charts(timeline: Timeline, *, is_biased: bool) -> Iterator[Chart]
     generations = timeline.cells_by(
         "GenerationStat.live_bytes", lambda labels: labels.get("generation", "other")
     )
-    if generations.keys() <= {"heap"} and timeline.cells(FLOOR):
+    if generations.keys() <= {"heap"} and timeline.cells(FLOORS):
         return
     if "old" in generations:
         # The whole heap is reported only by collections that name no generation, so it would seem level.

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from heapwatch.charts.model import Chart, Series
 from heapwatch.charts.timeline import Cell, Timeline, by_step, drawn
-from heapwatch.figures.causes import STALLS, cause_name
-from heapwatch.figures.totals import PAUSES, TOTAL_TIME
+from heapwatch.figures.causes import cause_name
+from heapwatch_core.aggregates.metric_names import CYCLES, PAUSES, STALLS, TOTAL_TIME
 
-_CYCLES = "GcCycle.duration_ns"
-METRICS = (PAUSES, STALLS, TOTAL_TIME, _CYCLES)
+METRICS = (PAUSES, STALLS, TOTAL_TIME, CYCLES)
 _MOST_CAUSES = 8
 
 
@@ -53,7 +52,7 @@ def pause_charts(timeline: Timeline, clock: str) -> Iterator[Chart]:
         title="Concurrent collections",
         note="The program goes on running during these, so they are not pauses.",
         unit="ns",
-        series=_longest_by_cause(timeline, _CYCLES),
+        series=_longest_by_cause(timeline, CYCLES),
     )
 
 

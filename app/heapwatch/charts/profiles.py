@@ -8,6 +8,7 @@ from heapwatch.charts.timeline import Timeline, drawn
 from heapwatch.figures.selection import Selection
 from heapwatch.units import duration
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.aggregates.metric_names import CENSUS
 from heapwatch_producers.reading.capping import OTHER
 
 _OUTCOMES = {
@@ -19,7 +20,7 @@ _OUTCOMES = {
     "pruned": "Pruned: discarded",
 }
 SNAPSHOT_METRICS = (
-    *("HeapCensus.size_bytes", "CarrierStat.carrier_bytes", "CarrierStat.block_bytes"),
+    *(CENSUS, "CarrierStat.carrier_bytes", "CarrierStat.block_bytes"),
     *("MethodStat.exclusive_ns", "MethodStat.inclusive_ns"),
     *("MethodTrace.records", "MethodTrace.clock_overhead_ns"),
 )
@@ -43,7 +44,7 @@ def profile_tables(query: Query, rows: Selection) -> list[Chart]:
 
 
 def _largest_census(timeline: Timeline) -> Chart:
-    samples = timeline.samples("HeapCensus.size_bytes", "band").values()
+    samples = timeline.samples(CENSUS, "band").values()
     bands = dict(
         Counter(max(samples, key=lambda sample: sum(sample.values()), default={})).most_common(_MOST_BANDS)
     )
@@ -80,7 +81,7 @@ def _census(timeline: Timeline) -> Chart:
         title="Heap census",
         note="What the live heap consists of. A band that keeps widening is the leak.",
         unit="bytes",
-        series=_stacked(timeline.samples("HeapCensus.size_bytes", "band")),
+        series=_stacked(timeline.samples(CENSUS, "band")),
         evidence_for=("HeapLeak", "HeapNearlyFull"),
     )
 

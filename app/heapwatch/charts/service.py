@@ -6,10 +6,11 @@ from heapwatch.charts.model import Chart, Series
 from heapwatch.charts.steps import Steps
 from heapwatch.charts.timeline import drawn
 from heapwatch.figures.selection import Selection
-from heapwatch.figures.totals import FLOOR, PAUSES, Floor
+from heapwatch.figures.totals import Floor
 from heapwatch.units import duration
 from heapwatch_core.aggregates.histogram import BUCKETS_PER_DOUBLING
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.aggregates.metric_names import FLOORS, PAUSES
 
 _MOST_STEPS = 150
 _MOST_VERSIONS = 6
@@ -18,8 +19,8 @@ _LOWEST_DOUBLING = 12
 
 
 def service_charts(query: Query, rows: Selection, floor: Floor | None) -> list[Chart]:
-    steps = Steps.over(query, rows.metrics(PAUSES, FLOOR), _MOST_STEPS)
-    floors = rows.metrics(FLOOR).having(labels=f'{{"basis":"{floor.basis if floor else "live"}"}}')
+    steps = Steps.over(query, rows.metrics(PAUSES, FLOORS), _MOST_STEPS)
+    floors = rows.metrics(FLOORS).having(labels=f'{{"basis":"{floor.basis if floor else "live"}"}}')
     charts = [
         _heatmap(query, rows.metrics(PAUSES), steps),
         Chart(

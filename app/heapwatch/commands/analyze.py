@@ -1,5 +1,3 @@
-import atexit
-import gc
 import json
 import sys
 from pathlib import Path
@@ -8,13 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from heapwatch_core.errors import HeapwatchError
+from heapwatch_core.garbage import spare_the_garbage_collector
 
 if TYPE_CHECKING:
     from heapwatch_alerts.model import Severity
 
 # 1 is for input that cannot be read, and 2 for a wrong command line.
 _FINDINGS_STATUS = 3
-_OBJECTS_PER_COLLECTION = 200_000
 _INPUT = click.Path(path_type=Path, allow_dash=True, readable=False)
 
 
@@ -46,7 +44,7 @@ def command(
         raise click.UsageError("--json and --html - both want standard output")
     if html and not html_is_output:
         _refuse_to_overwrite(html)
-    _spare_the_garbage_collector()
+    spare_the_garbage_collector()
     with read_ahead(baseline) as read_baseline, read_ahead(paths) as read:
         from heapwatch.analysis import history_of
         from heapwatch.reports.runs import runs_of, summaries_of
@@ -77,12 +75,6 @@ def command(
         raise HeapwatchError("the input holds no events, so --fail-on has nothing to judge")
     if fail_on and any(run.worst_rank >= rank(fail_on) for run in runs):
         sys.exit(_FINDINGS_STATUS)
-
-
-def _spare_the_garbage_collector() -> None:
-    """Events hold no cycles, and searching them for some took a fifth of the time."""
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
 
 
 def _refuse_to_overwrite(path: Path) -> None:

@@ -1,18 +1,18 @@
 import signal
 import sys
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from heapwatch import flags
 from heapwatch.printable import printable
-from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.errors import HeapwatchError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from heapwatch.settings import Settings
+    from heapwatch_sinks.history.store import History
 
 _MOST_TABLE_ROWS = 1000
 
@@ -41,7 +41,7 @@ def command(sql: str, result_format: Any, timeout: float, **given: Any) -> None:
     settings = load_settings(given)
     # Python hears no Ctrl-C while Arrow waits for rows, and a query leaves nothing to tidy up.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    table = _asked(settings, sql, timeout) if given["listen"] else _answered(settings, sql, timeout)
+    table = _answer(settings, sql, timeout, names_server=bool(given["listen"]))
     if result_format == "table":
         _print(table)
     elif sys.stdout.isatty():
@@ -52,44 +52,21 @@ def command(sql: str, result_format: Any, timeout: float, **given: Any) -> None:
         sys.stdout.buffer.write(encoded(table, result_format))
 
 
-def _answered(settings: "Settings", sql: str, seconds: float) -> "pa.Table":
-    from heapwatch.sql.sandbox import run_query
-    from heapwatch_sinks.history.database import HistoryInUseError
-    from heapwatch_sinks.history.store import History
-
-    path = settings.data_dir / "history.duckdb"
-    if not path.exists():
-        try:
-            return _asked(settings, sql, seconds)
-        except UnavailableError as error:
-            raise HeapwatchError(f"there is no history in {settings.data_dir}, and {error}") from error
-    try:
-        history = History(path, read_only=True)
-    except HistoryInUseError:
-        return _asked(settings, sql, seconds)
-    with closing(history), history.cursor() as cursor:
-        return run_query(cursor, sql, seconds)
-
-
-def _asked(settings: "Settings", sql: str, seconds: float) -> "pa.Table":
-    import json
-
+def _answer(settings: "Settings", sql: str, seconds: float, *, names_server: bool) -> "pa.Table":
     import pyarrow as pa
 
     from heapwatch import client
+    from heapwatch.sql.sandbox import run_query
 
-    response = client.post(
-        settings,
-        "/api/v1/query",
-        content=json.dumps({"sql": sql, "format": "arrow", "timeout_seconds": seconds}),
-        headers={"content-type": "application/json"},
-        timeout=seconds + 60,
-    )
-    if response.is_success:
-        return pa.ipc.open_stream(response.content).read_all()
-    is_ours = response.headers.get("content-type") == "application/json"
-    reason = response.json().get("detail") if is_ours else f"{response.status_code} {response.text[:200]}"
-    raise HeapwatchError(" ".join(str(reason).split()))
+    def read(history: "History") -> pa.Table:
+        with history.cursor() as cursor:
+            return run_query(cursor, sql, seconds)
+
+    def ask_server() -> pa.Table:
+        question = {"sql": sql, "format": "arrow", "timeout_seconds": seconds}
+        return pa.ipc.open_stream(client.post(settings, "/api/v1/query", question, seconds + 60)).read_all()
+
+    return ask_server() if names_server else client.from_history(settings, read, ask_server)
 
 
 def _print(table: "pa.Table") -> None:

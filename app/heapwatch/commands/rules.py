@@ -1,28 +1,18 @@
 import json
-import re
 import sys
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from heapwatch import flags
-from heapwatch_core.clock import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
-from heapwatch_core.errors import HeapwatchError
+from heapwatch.durations import parse_duration_ns
+from heapwatch_core.clock import HOUR_NS
 
 if TYPE_CHECKING:
     from heapwatch.rule_trials import Trial
     from heapwatch.settings import Settings
-
-_UNITS_NS = {"s": SECOND_NS, "m": MINUTE_NS, "h": HOUR_NS, "d": DAY_NS}
-
-
-def _duration_ns(text: str) -> int:
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", text)):
-        raise ValueError("write a duration such as 30s, 5m, 6h or 2d")
-    return int(match[1]) * _UNITS_NS[match[2]]
 
 
 @click.group("rules")
@@ -54,8 +44,10 @@ def check(**given: Any) -> None:
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, allow_dash=True))
 @flags.rules
 @click.option("--rule", "names", metavar="NAME", multiple=True, help="Try only this rule.")
-@click.option("--last", type=_duration_ns, metavar="6h", help="How far back to begin: 6h, or all of a file.")
-@click.option("--step", type=_duration_ns, metavar="1m", help="Time between evaluations: at most 1m.")
+@click.option(
+    "--last", type=parse_duration_ns, metavar="6h", help="How far back to begin: 6h, or all of a file."
+)
+@click.option("--step", type=parse_duration_ns, metavar="1m", help="Time between evaluations: at most 1m.")
 @click.option("--json", "as_json", is_flag=True, help="Print the alerts as JSON.")
 @flags.data_dir
 @click.option("--listen", metavar="HOST:PORT", help="Ask the server at this address.")
@@ -80,7 +72,7 @@ def test(
         rules=read_toml(settings.rules) if settings.rules else {},
         names=list(names),
         last_ns=last or (None if paths else 6 * HOUR_NS),
-        step_ns=step,
+        step_ns=step or None,
     )
     if paths:
         from heapwatch.analysis import history_of
@@ -88,7 +80,7 @@ def test(
 
         alerts = trial.run(history_of(batches_in(paths, show_progress=True)).query, _with_progress)
     else:
-        alerts = _asked(settings, trial) if given["listen"] else _over_history(settings, trial)
+        alerts = _over_history(settings, trial, names_server=bool(given["listen"]))
     if as_json:
         click.echo(json.dumps({"alerts": alerts}, indent=2))
     else:
@@ -104,33 +96,17 @@ def _with_progress(times_ns: list[int]) -> Iterable[int]:
     )
 
 
-def _over_history(settings: "Settings", trial: "Trial") -> list[dict[str, Any]]:
-    from heapwatch_sinks.history.store import History, HistoryInUseError
-
-    path = settings.data_dir / "history.duckdb"
-    if not path.exists():
-        raise HeapwatchError(
-            f"there is no history in {settings.data_dir}: give files, --data-dir or --listen"
-        )
-    try:
-        history = History(path, read_only=True)
-    except HistoryInUseError:
-        return _asked(settings, trial)
-    with closing(history):
-        return trial.run(history.query, _with_progress)
-
-
-def _asked(settings: "Settings", trial: "Trial") -> list[dict[str, Any]]:
+def _over_history(settings: "Settings", trial: "Trial", *, names_server: bool) -> list[dict[str, Any]]:
     from heapwatch import client
     from heapwatch.rule_trials import SERVER_SECONDS
 
-    response = client.post(
-        settings, "/api/v1/rules/test", json=trial.model_dump(), timeout=2 * SERVER_SECONDS
-    )
-    if not response.is_success:
-        raise HeapwatchError(f"the server answers {response.status_code}: {response.text[:300]!r}")
-    alerts: list[dict[str, Any]] = response.json()["alerts"]
-    return alerts
+    def ask_server() -> list[dict[str, Any]]:
+        answer = client.post(settings, "/api/v1/rules/test", trial.model_dump(), 2 * SERVER_SECONDS)
+        return list(json.loads(answer)["alerts"])
+
+    if names_server:
+        return ask_server()
+    return client.from_history(settings, lambda history: trial.run(history.query, _with_progress), ask_server)
 
 
 def _print(alerts: list[dict[str, Any]]) -> None:

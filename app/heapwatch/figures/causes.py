@@ -5,10 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from heapwatch.figures.selection import Selection
-from heapwatch.figures.totals import PAUSES, Pauses, pauses_of
+from heapwatch.figures.totals import Pauses, pauses_of
 from heapwatch_core.aggregates.merge import Query, merge_sql
-
-STALLS = "Stall.duration_ns"
+from heapwatch_core.aggregates.metric_names import PAUSES, STALLS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from heapwatch.figures.selection import Span, process_rows
 from heapwatch.figures.shape import Shape
 from heapwatch.figures.sources import Loss, Source, losses, sources
 from heapwatch.figures.totals import Row
-from heapwatch_alerts.floors import floor_trend
+from heapwatch_alerts.floor_history import floor_trend
 from heapwatch_core.aggregates.merge import Query
 from heapwatch_producers.reading.timeline import CLOCK_LABEL
 

@@ -5,11 +5,12 @@ The history is sorted by metric, so finding one process costs about as much as f
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
 
 from heapwatch.figures.selection import Selection, Span, process_rows
 from heapwatch.figures.totals import Row
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_sinks.history.database import rows_of
 from heapwatch_sinks.history.store import History
 
 # What is said once in a run, and holds for all of it.
@@ -22,12 +23,7 @@ def excerpt(
 ) -> Iterator[Query]:
     """A query function to which the history holds only these processes. No `metrics` stands for all."""
     with history.cursor() as cursor:
-
-        def query(sql: str, /, **parameters: Any) -> list[Row]:
-            rows = cursor.execute(sql, parameters).fetchall()
-            names = [column[0] for column in cursor.description]
-            return [dict(zip(names, row, strict=True)) for row in rows]
-
+        query = partial(rows_of, cursor)
         in_span = process_rows(span, processes)
         rows = in_span.metrics(*metrics) if metrics else in_span
         # Temporary tables hide those of the same name, from this cursor alone.

@@ -11,6 +11,7 @@ from heapwatch.figures.shape import Shape
 from heapwatch.figures.totals import Figures, Row, figures_by
 from heapwatch.ids import format_process_id
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.aggregates.metric_names import TOTAL_COLLECTIONS, TOTAL_TIME
 from heapwatch_producers.reading.timeline import CLOCK_LABEL
 from heapwatch_schemas.catalog import event_schemas
 from heapwatch_schemas.envelope import BIASED_LABEL, PIPELINE, SYNTHETIC_LABEL
@@ -100,7 +101,7 @@ def _counters(query: Query, span: Span, processes: Sequence[Row]) -> dict[int, d
         for field in event_schemas()[event]["fields"]
         if field.get("fold") == "summary" and field["name"] != "remaining"
     ]
-    rows = process_rows(span, processes).metrics(*metrics, "GcTotals.collections", "GcTotals.time_ns")
+    rows = process_rows(span, processes).metrics(*metrics, TOTAL_COLLECTIONS, TOTAL_TIME)
     counters: dict[int, dict[str, int]] = defaultdict(dict)
     sums = "SELECT process_id, metric, sum(sum) AS total FROM chosen GROUP BY ALL ORDER BY ALL"
     for row in rows.select(query, sums):

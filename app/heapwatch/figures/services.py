@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from heapwatch.figures.processes import FLEET, matching
 from heapwatch.figures.selection import Selection, Span, service_rows
-from heapwatch.figures.totals import FLOOR, PAUSES, Figures, figures_by
+from heapwatch.figures.totals import Figures, figures_by
 from heapwatch_alerts.model import Alert, Severity, rank
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.aggregates.metric_names import FLOORS, PAUSES
 from heapwatch_schemas.envelope import BIASED_LABEL, SYNTHETIC_LABEL
 
 _TREND_POINTS = 30
@@ -101,7 +102,7 @@ def services(
             severity=next(iter(firing[group.name].values()), None),
             firing=firing[group.name],
             pause_trend_ns=trends[group.name, PAUSES],
-            floor_trend_bytes=trends[group.name, FLOOR],
+            floor_trend_bytes=trends[group.name, FLOORS],
         )
         for group in found[page]
     ], len(found)
@@ -116,11 +117,11 @@ def _trends(
     from_ns = max(span.from_ns, min(group.first_seen_ns for group in shown))
     to_ns = min(span.to_ns, max(group.last_seen_ns for group in shown))
     step_ns = (to_ns - from_ns) // _TREND_POINTS + 1
-    rows = filters.rows(span).metrics(PAUSES, FLOOR).among("service", [group.name for group in shown])
+    rows = filters.rows(span).metrics(PAUSES, FLOORS).among("service", [group.name for group in shown])
     bases = {group.name: f'{{"basis":"{group.floor.basis}"}}' for group in shown if group.floor}
     for row in rows.select(
         query,
-        f"""SELECT service, metric, if(metric = '{FLOOR}', labels, NULL) AS basis, max(max) AS value,
+        f"""SELECT service, metric, if(metric = '{FLOORS}', labels, NULL) AS basis, max(max) AS value,
             least(greatest(last_time_ns - {from_ns}, 0) // {step_ns}, {_TREND_POINTS - 1}) AS point
         FROM chosen GROUP BY ALL""",
     ):

@@ -10,17 +10,13 @@ from heapwatch.figures.selection import Selection, Span
 from heapwatch.figures.shape import Shape
 from heapwatch_core.aggregates.histogram import quantile
 from heapwatch_core.aggregates.merge import Query, merge_sql
+from heapwatch_core.aggregates.metric_names import ALLOCATED, FLOORS, MAX_HEAP, PAUSES, RESIDENT, TOTAL_TIME
 from heapwatch_core.clock import SECOND_NS
 from heapwatch_producers.reading.timeline import CLOCK_LABEL
 from heapwatch_schemas.envelope import BIASED_LABEL
 
-PAUSES = "GcPause.duration_ns"
-TOTAL_TIME = "GcTotals.time_ns"
-ALLOCATED = "AllocStat.allocated_bytes"
-FLOOR = "HeapFloor.live_bytes"
-MAX_HEAP = "HeapFloor.max_bytes"
 # Resident memory is among them because it shows that a process which does not collect is still running.
-HEADLINE_METRICS = (PAUSES, TOTAL_TIME, ALLOCATED, FLOOR, MAX_HEAP, "MemoryStat.resident_bytes")
+HEADLINE_METRICS = (PAUSES, TOTAL_TIME, ALLOCATED, FLOORS, MAX_HEAP, RESIDENT)
 
 Row = dict[str, Any]
 Basis = Literal["live", "upper_bound"]
@@ -157,7 +153,7 @@ def _figures(series: Sequence[Row], pauses: Pauses, observed_ns: int, is_biased:
 
 
 def _floor(series: Sequence[Row]) -> Floor | None:
-    floors = {row["labels"].get("basis"): row for row in series if row["metric"] == FLOOR}
+    floors = {row["labels"].get("basis"): row for row in series if row["metric"] == FLOORS}
     if not floors:
         return None
     first_ns = min(row["first_ns"] for row in floors.values())

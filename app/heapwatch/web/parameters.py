@@ -8,12 +8,11 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Path, Query
 
+from heapwatch.durations import parse_duration_ns
 from heapwatch.figures.selection import Span
 from heapwatch.figures.services import Filters
-from heapwatch_core.clock import DAY_NS, HOUR_NS, MICROSECOND_NS, MINUTE_NS, SECOND_NS
+from heapwatch_core.clock import MICROSECOND_NS
 
-_RELATIVE = re.compile(r"now(?:-([0-9]{1,6})([smhd]))?")
-_UNIT_NS = {"s": SECOND_NS, "m": MINUTE_NS, "h": HOUR_NS, "d": DAY_NS}
 # Today's time in seconds, milliseconds or microseconds. Read as nanoseconds, it would silently mean 1970.
 _COARSER_UNITS = range(10**9, 10**16)
 _TIME_FORMS = "nanoseconds since 1970, an ISO 8601 time (UTC unless it has an offset), now or now-15m"
@@ -21,8 +20,10 @@ PROCESS_ID = "^[0-7][0-9a-fA-F]{15}$"
 
 
 def parse_time_ns(text: str, now_ns: int) -> int:
-    if relative := _RELATIVE.fullmatch(text):
-        return now_ns - (int(relative[1]) * _UNIT_NS[relative[2]] if relative[1] else 0)
+    if text == "now":
+        return now_ns
+    if text.startswith("now-"):
+        return now_ns - parse_duration_ns(text.removeprefix("now-"))
     if re.fullmatch("-?[0-9]{1,30}", text):
         if int(text) in _COARSER_UNITS:
             raise ValueError(text)

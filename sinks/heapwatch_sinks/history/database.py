@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -21,6 +22,12 @@ _START_AGAIN = "move it away, with its .wal file, to start a new one"
 
 class HistoryInUseError(HeapwatchError):
     """Another process has the file open."""
+
+
+def rows_of(cursor: Cursor, sql: str, /, **parameters: Any) -> list[dict[str, Any]]:
+    rows = cursor.execute(sql, parameters).fetchall()
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 class Database:
@@ -63,6 +70,9 @@ class Database:
             raise self._explained(error) from error
         except (duckdb.IOException, duckdb.SerializationException, duckdb.TransactionException) as error:
             raise self._explained(error) from error
+        except duckdb.OutOfMemoryException as error:
+            remedy = "raise history_memory_mb" if self._path else "give fewer files at once"
+            raise UnavailableError(f"the history has too little memory for this work: {remedy}") from error
         except duckdb.Error as error:
             if self._is_closed:
                 raise UnavailableError("the history is closed") from error

@@ -47,7 +47,9 @@ def described_rows(parts: Sequence[WindowParts]) -> tuple[pa.Table, pa.Table]:
     descriptions = processes.take(seen["turn"])
     for name in seen.column_names:
         descriptions = descriptions.append_column(name, seen[name])
-    return rows, descriptions
+    # Every reader asks for a few metrics, and DuckDB passes over the blocks that hold none of them.
+    metric_rank = np.asarray(pc.rank(series["metric"], tiebreaker="dense"))
+    return rows.take(pc.sort_indices(metric_rank[series_row])), descriptions
 
 
 def changed_windows(rows: pa.Table) -> list[tuple[str, int]]:

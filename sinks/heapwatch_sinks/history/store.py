@@ -11,8 +11,7 @@ from heapwatch_core import metrics
 from heapwatch_core.aggregates.rows import WindowParts
 from heapwatch_sinks.defaults import DEFAULT_MEMORY_MB
 from heapwatch_sinks.history import intake
-from heapwatch_sinks.history.database import Cursor, Database
-from heapwatch_sinks.history.database import HistoryInUseError as HistoryInUseError
+from heapwatch_sinks.history.database import Cursor, Database, rows_of
 from heapwatch_sinks.history.intake import Progress
 
 # Hears which windows of which services may have changed, as (service, start_ns). It must not block.
@@ -34,6 +33,8 @@ class History:
         self._write_lock = threading.Lock()
         self._patience_seconds = _LEAST_PATIENCE_SECONDS
         self.listeners: list[Listener] = []
+        # How often rows were stored since it was opened.
+        self.stores = 0
 
     def close(self) -> None:
         """Interrupts whatever is still running."""
@@ -45,9 +46,7 @@ class History:
 
     def query(self, sql: str, /, **parameters: Any) -> list[dict[str, Any]]:
         with self.cursor() as cursor:
-            rows = cursor.execute(sql, parameters).fetchall()
-            names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in rows]
+            return rows_of(cursor, sql, **parameters)
 
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:
@@ -74,6 +73,7 @@ class History:
                 intake.write_progress(cursor, progress or {}, time.time_ns())
             metrics.ROWS_STORED.inc(rows.num_rows)
         finally:
+            self.stores += 1
             for listener in self.listeners:
                 listener(intake.changed_windows(rows))
 

@@ -1,120 +1,20 @@
-"""One process against its peers, and one release against the one before."""
+"""One release against the one before."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from heapwatch_alerts.floors import FLOORS, IS_LIVE
+from heapwatch_alerts.measures import MEASURES, METRICS, exceeds, measures_sql, usual_values
 from heapwatch_alerts.model import Finding
-from heapwatch_alerts.rules.pauses import PAUSES, STOPS_WORLD
-from heapwatch_alerts.rules.rule import MEBIBYTE, NO_CLOCK, Rule, Run
-from heapwatch_alerts.scope import Row, Scope, nanoseconds, total
+from heapwatch_alerts.rules.rule import NO_CLOCK, Rule, Run
+from heapwatch_alerts.scope import Row, Scope, nanoseconds
 from heapwatch_alerts.series import DAY_SECONDS, HOUR_SECONDS
-from heapwatch_alerts.wording import duration, percent, size
-from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
+from heapwatch_core.clock import SECOND_NS
 
-
-class _Measure(NamedTuple):
-    words: str
-    say: Callable[[float], str]
-    # A smaller difference matters to nobody, whatever the ratio.
-    least_difference: float
-
-
-_MEASURES = {
-    "floor_bytes": _Measure("floor", size, 16 * MEBIBYTE),
-    "allocated_bytes_per_second": _Measure("allocation", lambda rate: f"{size(rate)}/s", 5 * MEBIBYTE),
-    "mean_pause_ns": _Measure("mean pause", duration, 10 * MILLISECOND_NS),
-    "stopped_share": _Measure("share of time stopped", percent, 0.02),
-}
-_ALLOCATED = "AllocStat.allocated_bytes"
-_METRICS = [PAUSES, "GcTotals.time_ns", "GcTotals.collections", _ALLOCATED, FLOORS]
 # More processes of a version add cost, and no certainty.
 _MOST_COMPARED = 20
-
-
-def _measures(least_samples: int) -> str:
-    """SQL for the measures over rows that have `span_ns`. Each is null without enough samples."""
-    stopped_ns = f"coalesce(sum({total(PAUSES)}), sum({total('GcTotals.time_ns', STOPS_WORLD)}))"
-    pauses = (
-        f"coalesce(sum({total(PAUSES, column='count')}), sum({total('GcTotals.collections', STOPS_WORLD)}))"
-    )
-    reports = f"sum({total(_ALLOCATED, column='count')})"
-    return f"""
-        if({pauses} >= {least_samples}, {stopped_ns} / {pauses}, NULL) AS mean_pause_ns,
-        if({pauses} >= {least_samples}, {stopped_ns} / any_value(span_ns), NULL) AS stopped_share,
-        if({reports} >= {least_samples}, sum({total(_ALLOCATED)}) / any_value(span_ns) * {SECOND_NS}, NULL)
-            AS allocated_bytes_per_second,
-        if(count({total(FLOORS, IS_LIVE)}) > 0, min({total(FLOORS, column="min")}), NULL) AS floor_bytes,
-        min({total(FLOORS, column="min")}) AS floor_bound_bytes"""
-
-
-def _values(rows: Sequence[Row], measure: str) -> list[float]:
-    """To be compared against, an upper bound on the floor will do."""
-    column = "floor_bound_bytes" if measure == "floor_bytes" else measure
-    return [row[column] for row in rows if row[column] is not None]
-
-
-def _exceeds(value: float, usual: float, factor: float, measure: str) -> bool:
-    return value >= factor * usual and value - usual >= _MEASURES[measure].least_difference
-
-
-@dataclass(frozen=True, kw_only=True)
-class FleetOutlier(Rule):
-    every_seconds = 60
-
-    factor: float = 2.5
-    least_processes: int = 4
-    least_samples: int = 5
-    window_seconds: float = 600
-    hold_seconds: float = 120
-    keep_seconds: float = 300
-
-    def lacks(self, run: Run) -> str | None:
-        if run.peers < self.least_processes:
-            return f"it needs {self.least_processes} processes of one service"
-        return None if run.timed else NO_CLOCK
-
-    def evaluate(self, scope: Scope) -> Iterator[Finding]:
-        rows = scope.select(
-            f"""SELECT process_id, service, version, runtime, {_measures(self.least_samples)}
-            FROM (SELECT *, least({nanoseconds(self.window_seconds)}, (to_ns - first_seen_ns) // 2) AS span_ns
-                FROM {scope.closing_rows(_METRICS, self.window_seconds)})
-            WHERE timed AND span_ns >= {5 * SECOND_NS} GROUP BY process_id, service, version, runtime"""
-        )
-        groups: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
-        for row in rows:
-            groups[row["service"], row["version"], row["runtime"]].append(row)
-        for peers in groups.values():
-            found = {
-                finding.process_id: finding
-                for name in reversed(_MEASURES)
-                for finding in self._odd(peers, name)
-            }
-            yield from found.values()
-
-    def _odd(self, peers: list[Row], name: str) -> Iterator[Finding]:
-        values = _values(peers, name)
-        if len(values) < max(self.least_processes, 2):
-            return
-        usual, measure = median(values), _MEASURES[name]
-        spread = median(abs(value - usual) for value in values)
-        for row in peers:
-            value = row[name]
-            # Among peers that differ widely anyway, a high one is not odd.
-            if value is not None and _exceeds(value, usual, self.factor, name) and value > usual + 8 * spread:
-                yield self.finding(
-                    row,
-                    "warning",
-                    f"Its {measure.words} is {measure.say(value)}, against a median of {measure.say(usual)} "
-                    f"among the service's {len(values)} processes.",
-                    {"measure": name, name: value, f"median_{name}": usual, "processes": len(values)},
-                    "Compare its flags, its host and its share of the traffic with a peer's. Take it out of "
-                    "rotation and keep it for a heap dump, if they are alike.",
-                    value / (usual or 1),
-                )
 
 
 class _Span(NamedTuple):
@@ -202,13 +102,13 @@ class ReleaseRegression(Rule):
         self, release: _Release, after: list[Row], before: list[Row], lately: list[Row]
     ) -> Iterator[Finding]:
         new, old, age_ns = release
-        for name, measure in _MEASURES.items():
-            values, usual = [row[name] for row in after if row[name] is not None], _values(before, name)
+        for name, measure in MEASURES.items():
+            values, usual = [row[name] for row in after if row[name] is not None], usual_values(before, name)
             if not values or not usual:
                 continue
             value, was = median(values), median(usual)
-            bar = max(was, median(_values(lately, name) or [0]) if name != "floor_bytes" else 0)
-            if _exceeds(value, bar, self.factor, name) and value > max(usual):
+            bar = max(was, median(usual_values(lately, name) or [0]) if name != "floor_bytes" else 0)
+            if exceeds(value, bar, self.factor, name) and value > max(usual):
                 versions = {"version": new[0]["version"], "previous_version": old[0]["version"]}
                 yield self.finding(
                     new[0],
@@ -230,12 +130,12 @@ class ReleaseRegression(Rule):
             for name, column in zip(_Span._fields, zip(*spans, strict=True), strict=True)
         )
         return scope.query(
-            f"""SELECT process_id, service, part, {_measures(self.least_samples)} FROM (
+            f"""SELECT process_id, service, part, {measures_sql(self.least_samples)} FROM (
                 SELECT windows.* REPLACE (processes.service AS service), part, runtime,
                     last_ns - first_ns AS span_ns
                 FROM windows JOIN (SELECT {columns}) spans USING (process_id)
                 JOIN processes ON id = process_id
-                WHERE metric IN {tuple(_METRICS)} AND NOT future
+                WHERE metric IN {tuple(METRICS)} AND NOT future
                     AND last_time_ns > {min(span.first_ns for span in spans)}
                     AND last_time_ns <= {max(span.last_ns for span in spans)}
                     AND last_time_ns > first_ns AND last_time_ns <= last_ns
