@@ -22,7 +22,9 @@ def need(program, package):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """It is left in TIME_WAIT, so that the system gives it to no other test before its server starts."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
