@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from heapwatch_producers.art.method_sums import MethodSums
 from heapwatch_producers.art.thread_tally import ThreadTally
 from heapwatch_producers.reading.reader import UnreadableError
 
@@ -38,12 +39,13 @@ class CallStacks:
     def totals(self) -> Iterator[tuple[int, int, int, int]]:
         """Each method with its exclusive and inclusive microseconds and its calls, over all threads."""
         self._replay_block()
-        exclusive_us, inclusive_us, calls = Counter[int](), Counter[int](), Counter[int]()
-        for thread in self._threads.values():
-            exclusive_us.update(thread.exclusive_us)
-            inclusive_us.update(thread.inclusive_us)
-            calls.update(thread.calls)
-        return ((method, exclusive_us[method], us, calls[method]) for method, us in inclusive_us.items())
+        threads = self._threads.values()
+        exclusive_us = MethodSums(thread.exclusive_us for thread in threads).as_dict()
+        inclusive_us = MethodSums(thread.inclusive_us for thread in threads).as_dict()
+        calls = MethodSums(thread.calls for thread in threads).as_dict()
+        return (
+            (method, exclusive_us[method], us, calls.get(method, 0)) for method, us in inclusive_us.items()
+        )
 
     def _replay_block(self) -> None:
         size_bytes = _BLOCK_RECORDS * self._record.itemsize
@@ -62,7 +64,7 @@ class CallStacks:
             self._threads[thread_id].add(words[start:end], readings_us[start:end])
             start = end
         threads = self._threads.values()
-        methods = sum(len(thread.inclusive_us) for thread in threads)
+        methods = sum(len(thread.inclusive_us.methods) for thread in threads)
         _refuse_over(MAX_THREAD_METHODS, methods, "methods, counted by thread")
         _refuse_over(MAX_OPEN_FRAMES, sum(len(thread.stack) for thread in threads), "calls that never return")
 

@@ -10,11 +10,11 @@ Integers = NDArray[np.int64]
 # The low bits of a record's method word: 0 enters, 1 returns, and 2 is left by an exception.
 ACTION_BITS = 3
 RETURN = 1
-NO_METHOD = -1
+_NO_METHOD = -1
 
 
 class Nesting(NamedTuple):
-    # The method that runs from each record to the next.
+    # The method that runs from each record to the next, or -1.
     running: Integers
     # The frames that are open after the last record, outermost first.
     stack: Integers
@@ -34,7 +34,7 @@ def nesting_of(words: Integers) -> Nesting | None:
     last_entry = np.maximum.accumulate(np.arange(len(order)) * is_entry[order])
     running = np.empty_like(methods)
     running[order] = methods[order[last_entry]]
-    running[depths == 0] = NO_METHOD
+    running[depths == 0] = _NO_METHOD
     if not np.all(is_entry[1:] | (methods[1:] == running[:-1])):
         return None
     last_at_depth = order[np.cumsum(np.bincount(depths)) - 1]

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from unittest import mock
 
 import pytest
@@ -172,3 +173,8 @@ def test_records_beyond_the_summarys_count_are_a_skip_however_they_arrive(data, 
 def test_a_trace_with_too_many_threads_is_refused():
     with pytest.raises(UnreadableError, match="over 10,000 threads"):
         Read(trace([(thread, 1, ENTER, 0) for thread in range(1, 10_002)]))
+
+
+def test_numpy_is_not_loaded_before_a_trace_is_met():
+    code = "import sys, heapwatch_producers.runtimes as r; r.known_formats(); print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
