@@ -3,13 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, FilePath, SecretStr
+from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr
 
 # Kafka's own rule for a topic's name.
 TopicName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
 
 
-class KafkaSettings(BaseModel):
+class SettingsPart(BaseModel):
+    """A role validates all parts as one model, so a part builds a validator only if it is used alone."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class KafkaSettings(SettingsPart):
     kafka: str | None = Field(None, description="Kafka's bootstrap servers: HOST:PORT, comma-separated.")
     kafka_tls: bool = Field(False, description="Use TLS. A CA or certificate file implies it.")
     kafka_ca_file: FilePath | None = Field(
@@ -41,7 +47,7 @@ class KafkaSettings(BaseModel):
     registry_password_file: Path | None = Field(None, description="A file that holds it.")
 
 
-class RedisSettings(BaseModel):
+class RedisSettings(SettingsPart):
     redis: str | None = Field(
         None, repr=False, description="Redis: redis://HOST:PORT/DB, or rediss:// for TLS."
     )

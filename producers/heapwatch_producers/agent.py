@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from heapwatch_core.malloc import return_freed_memory
 from heapwatch_core.settings import KafkaSettings
 from heapwatch_core.tasks import Task
 from heapwatch_producers.live.collector import Collector
@@ -27,7 +28,11 @@ class Agent:
             raise
         self._input = StandardInput(self._collector.host) if reads_input else None
         self._is_read = self._is_collecting = False
-        self.tasks = [Task("collect", 1, self._collect), Task("publish", 0, lambda _: publisher.publish())]
+        self.tasks = [
+            Task("collect", 1, self._collect),
+            Task("publish", 0, lambda _: publisher.publish()),
+            Task("trim", 30, lambda _: return_freed_memory()),
+        ]
 
     @property
     def is_done(self) -> bool:

@@ -55,6 +55,7 @@ class Spool:
             ) from None
         self._schema_text = json.dumps(message_schema("Envelope"))
         self._schema_id = stable_id(self._schema_text)
+        self._has_schema = False
         self._changed = threading.Condition()
         self._acknowledged = 0
         self._last, self.size_bytes = self._database.execute(
@@ -76,13 +77,14 @@ class Spool:
             try:
                 self._database.execute("PRAGMA synchronous = FULL")
                 with self._database:
-                    schema = self._schema_id, self._schema_text
-                    self._database.execute("INSERT OR IGNORE INTO schemas VALUES (?, ?)", schema)
+                    if not self._has_schema:
+                        schema = self._schema_id, self._schema_text
+                        self._database.execute("INSERT OR IGNORE INTO schemas VALUES (?, ?)", schema)
                     self._database.executemany("REPLACE INTO messages VALUES (?, ?, ?, ?)", rows)
             except sqlite3.Error as error:
                 self._make_room()
                 raise UnavailableError(f"cannot write to {self._path}, so reading waits: {error}") from error
-            self._last += len(rows)
+            self._last, self._has_schema = self._last + len(rows), True
             self._resize(sum(map(len, bodies)))
             self._changed.notify()
 

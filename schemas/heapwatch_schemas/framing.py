@@ -1,12 +1,10 @@
 """The header in front of each message's Avro body, which names the schema that wrote it."""
 
 import io
-import json
 import re
 from functools import cache
 from typing import Any
 
-import avro.schema
 import fastavro
 
 from heapwatch_schemas.catalog import Schema, message_schema
@@ -25,8 +23,8 @@ def header_of(message: bytes) -> bytes:
 
 
 def single_object_header(schema: Schema) -> bytes:
-    parsed = avro.schema.parse(json.dumps(schema))
-    return SINGLE_OBJECT_MARK + parsed.fingerprint("CRC-64-AVRO")
+    canonical = fastavro.schema.to_parsing_canonical_form(schema)
+    return SINGLE_OBJECT_MARK + bytes.fromhex(fastavro.schema.fingerprint(canonical, "CRC-64-AVRO"))
 
 
 @cache

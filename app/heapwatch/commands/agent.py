@@ -1,3 +1,4 @@
+import gc
 import logging
 from typing import Any
 
@@ -6,6 +7,8 @@ import click
 from heapwatch import flags
 
 _log = logging.getLogger(__name__)
+# More than a round's events, which hold no cycles and are freed as it ends.
+_OBJECTS_PER_COLLECTION = 5_000
 
 
 @click.command("agent")
@@ -27,11 +30,13 @@ def command(standard_input: str | None, **given: Any) -> None:
     from heapwatch.lifetime import begin_role, serve_status
     from heapwatch.settings import load_settings
     from heapwatch_core.errors import UnavailableError
+    from heapwatch_core.malloc import share_one_arena
     from heapwatch_producers.agent import Agent
 
     if standard_input and given["discover"] is None:
         # The program at the other end of the pipe would be found too, and its pauses counted twice.
         given["discover"] = False
+    share_one_arena()
     settings = load_settings(given)
     supervisor = begin_role("agent", settings)
     # One for standard input runs beside the host's own agent, and needs no port.
@@ -49,6 +54,10 @@ def command(standard_input: str | None, **given: Any) -> None:
             if supervisor.stopping.wait(1):
                 return
     supervisor.failing.pop("start", None)
+    # Searching all that was imported for cycles would cost as much as several seconds' work.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with supervisor.running(agent.tasks):
         while not (agent.is_done or supervisor.stopping.wait(0.1 if standard_input else None)):
             pass

@@ -40,7 +40,8 @@ class RunningJvms:
         for sighting, found_ns in list(self._starting.values()):
             self._adopt(sighting, now_ns, may_wait=now_ns < found_ns + _START_UP_NS)
         for jvm in self._jvms.values():
-            yield from jvm.poll(now_ns)
+            if not jvm.is_resting(now_ns):
+                yield from jvm.poll(now_ns)
         if is_first or ended:
             self._remove_unused_state()
 

@@ -80,9 +80,10 @@ class Collector:
         yield from self._losses.report(None, now_ns)
 
     def _hand_over(self, batches: list[Batch], now_ns: int, deliver: Deliver) -> None:
-        limited = all_within_limits([capped(self._current(batch)) for batch in batches if batch.events])
-        self._undelivered += [_on_the_wall(batch, now_ns) for batch in limited]
-        metrics.EVENTS_READ.inc(sum(len(batch.events) for batch in batches))
+        if batches:
+            limited = all_within_limits([capped(self._current(batch)) for batch in batches if batch.events])
+            self._undelivered += [_on_the_wall(batch, now_ns) for batch in limited]
+            metrics.EVENTS_READ.inc(sum(len(batch.events) for batch in batches))
         has_news = bool(self._undelivered)
         if has_news:
             deliver(self._undelivered)

@@ -1,7 +1,6 @@
 """Follows all of a host's logs: those that are watched, discovered, dropped in, or a pod's."""
 
 import time
-from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +19,7 @@ from heapwatch_producers.live.settings import CollectorSettings
 from heapwatch_schemas.envelope import Batch, Process
 
 # Bounds what one round holds in memory, whatever the backlog.
-_EVENTS_PER_ROUND = 5_000
+_EVENTS_PER_ROUND = 2_500
 _PIECES_BEHIND_PER_ROUND = 8
 _SAVE_PERIOD_NS = 10 * SECOND_NS
 # Patterns are expanded less often where that would take more than this share of the time.
@@ -32,7 +31,6 @@ class Follower:
     def __init__(self, settings: CollectorSettings, opener: Opener, checkpoints: Checkpoints) -> None:
         self._patterns, self._opener, self._checkpoints = patterns_of(settings), opener, checkpoints
         self._logs: dict[str, FollowedLog] = {}
-        self._turns: deque[str] = deque()
         self._saved: dict[str, Progress] = {}
         # The keys of the logs behind each pattern's match.
         self._matched: dict[tuple[int, str], list[str]] = {}
@@ -60,7 +58,7 @@ class Follower:
             if key not in self._logs:
                 self._logs[key] = build(self._checkpoints.load(key))
                 self._saved[key] = self._logs[key].progress()
-                self._turns.append(key)
+                self.is_behind = True
         return list(opened)
 
     def has_backlog(self, process: Process) -> bool:
@@ -68,7 +66,7 @@ class Follower:
 
     def still_read(self) -> set[int]:
         """The processes that have a log which is not read to its end."""
-        behind = (log for log in self._logs.values() if log.is_behind)
+        behind = [log for log in self._logs.values() if log.is_behind] if self.is_behind else []
         return {local.process.id for log in behind for local in log.subject.writers.claims}
 
     def prepare(self, now_ns: int) -> None:
@@ -83,19 +81,24 @@ class Follower:
 
     def poll(self, now_ns: int, *, only_behind: bool = False) -> Iterator[Batch]:
         """One round, in which each log has a turn unless the round fills up first."""
-        events = pieces = turns = 0
-        while turns < len(self._turns) and events < _EVENTS_PER_ROUND and pieces < _PIECES_BEHIND_PER_ROUND:
-            log = self._logs[self._turns[0]]
-            self._turns.rotate(-1)
-            turns += 1
-            if log.is_behind or not only_behind:
-                for batch in log.poll(now_ns):
-                    events += len(batch.events)
-                    yield batch
-                pieces += log.is_behind
-        for key in list(self._turns)[: len(self._turns) - turns] if not only_behind else ():
-            self._logs[key].is_behind = True
-        self.is_behind = any(log.is_behind for log in self._logs.values())
+        waiting = [
+            key
+            for key, log in self._logs.items()
+            if log.is_behind or not (only_behind or log.is_idle(now_ns))
+        ]
+        events = pieces = 0
+        for key in waiting:
+            log = self._logs[key]
+            if events >= _EVENTS_PER_ROUND or pieces >= _PIECES_BEHIND_PER_ROUND:
+                log.is_behind = True
+                continue
+            # To the back, so that those that miss this round come first in the next.
+            self._logs[key] = self._logs.pop(key)
+            for batch in log.poll(now_ns):
+                events += len(batch.events)
+                yield batch
+            pieces += log.is_behind
+        self.is_behind = any(self._logs[key].is_behind for key in waiting)
         yield from self._losses.report(None, now_ns)
 
     def keep_track(self, now_ns: int) -> None:
@@ -108,7 +111,7 @@ class Follower:
 
     def save(self, now_ns: int, *, has_news: bool, everything: bool = False) -> None:
         """To be called only when all that was polled has been delivered."""
-        is_due = everything or abs(now_ns - self._saved_ns) >= _SAVE_PERIOD_NS
+        is_due = everything or now_ns // _SAVE_PERIOD_NS != self._saved_ns // _SAVE_PERIOD_NS
         if not (is_due or has_news):
             return
         states: dict[str, Any] = {}
@@ -177,7 +180,6 @@ class Follower:
                 log.close()
                 del self._logs[key], self._saved[key]
                 self._discovered.pop(key, None)
-                self._turns.remove(key)
         self._matched = {
             match: keys for match, keys in self._matched.items() if all(key in self._logs for key in keys)
         }

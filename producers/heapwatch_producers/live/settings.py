@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import Field, field_validator
+
+from heapwatch_core.settings import SettingsPart
 
 
-class CollectorSettings(BaseModel):
+class CollectorSettings(SettingsPart):
     watch: list[str] = Field(
         [], description="Files to follow, as globs. A {label.name} in one sets that label."
     )

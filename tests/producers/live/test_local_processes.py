@@ -162,5 +162,5 @@ def test_generated_cgroup_files_of_both_versions(tmp_path, version):
     for name, text in files.items():
         (group / name).write_text(text + "\n")
     cgroup = Cgroup(7, tmp_path)
-    assert (cgroup.working_set_bytes(), cgroup.limit_bytes(), cgroup.kills()) == (700, 1000, {group: 2})
+    assert (cgroup.working_set_bytes(), cgroup.limit_bytes(), cgroup.kills()) == (700, 1000, {str(group): 2})
     assert (cgroup.pod_uid, cgroup.container_id) == (UID, CONTAINER)

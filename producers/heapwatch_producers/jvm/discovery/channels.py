@@ -16,6 +16,7 @@ from heapwatch_producers.jvm.hsperfdata.polling import CounterPoller
 from heapwatch_producers.jvm.hsperfdata.reader import UNIFIED_FLAG, pause_advice
 from heapwatch_producers.jvm.jfr.repository import Repository
 from heapwatch_producers.jvm.ledger import Stamp
+from heapwatch_producers.live.files.heartbeat import HEARTBEAT_NS
 from heapwatch_producers.live.files.subject import Sift
 from heapwatch_producers.live.host import Host
 from heapwatch_producers.live.source import PolledChannel
@@ -25,7 +26,6 @@ from heapwatch_producers.reading.rotated_names import base_name
 from heapwatch_schemas.envelope import Batch, Process
 from heapwatch_schemas.events import Event, SourceStatus
 
-_HEARTBEAT_NS = 10 * SECOND_NS
 # A lesser channel waits for a better one to report the same collection. A log's lines are read in the
 # next round. JFR flushes once a second, and a collection is held back for one more flush.
 _WAIT_FOR_LOG_NS = SECOND_NS // 2
@@ -65,9 +65,14 @@ class Jvm:
         self._status = PolledChannel(process, "jvm status", now_ns - 1)
         self._found_ns = self._next_search_ns = self._counters_read_ns = now_ns
         self._beaten: tuple[int, str | None] | None = None
+        self._resting_period: int | None = None
         self._running: set[tuple[str, str]] = set()
         self._has_collected = self._have_counters_waited = False
         host.sift_logs_of(process, self._sift_for)
+
+    def is_resting(self, now_ns: int) -> bool:
+        """Whether its log tells everything, and nothing else is due yet."""
+        return self._resting_period == now_ns // _STANDING_BY_NS
 
     def poll(self, now_ns: int, *, has_ended: bool = False) -> Iterator[Batch]:
         is_first = self._beaten is None
@@ -89,6 +94,9 @@ class Jvm:
         is_young = now_ns < self._found_ns + _SEARCH_EVERY_ROUND_NS
         if not is_first and (is_young or (now_ns >= self._next_search_ns and self._has_collected)):
             self._search(now_ns)
+        may_rest = not (is_young or any(self._held.values())) and self._do_counters_stand_by()
+        self._resting_period = now_ns // _STANDING_BY_NS if may_rest else None
+        self._have_counters_waited |= may_rest
 
     def _search(self, now_ns: int) -> None:
         pid, flags = self._attachment.pid, self._attachment.flags
@@ -114,7 +122,7 @@ class Jvm:
 
     def _sift_for(self, path: Path) -> Sift:
         """A pattern can find a new log before the next search does."""
-        self._next_search_ns, self._has_collected = 0, True
+        self._next_search_ns, self._has_collected, self._resting_period = 0, True, None
         return partial(self._sift_log, _channel_of(path))
 
     def _sift_log(self, channel: str, batch: Batch) -> Batch:
@@ -129,7 +137,8 @@ class Jvm:
 
     def _read_counters(self, now_ns: int, *, at_once: bool) -> None:
         unread_ns = abs(now_ns - self._counters_read_ns)
-        if not at_once and unread_ns < _STANDING_BY_NS and self._do_counters_stand_by():
+        is_due = at_once or now_ns // _STANDING_BY_NS != self._counters_read_ns // _STANDING_BY_NS
+        if not is_due and self._do_counters_stand_by():
             self._have_counters_waited = True
             return
         # If the agent was held up, what the log told of long ago would look like collections that it missed.
@@ -176,16 +185,14 @@ class Jvm:
 
     def _heartbeat(self, now_ns: int, *, has_ended: bool) -> Iterator[Batch]:
         advice, is_first = self._advice(), self._beaten is None
-        is_due = (
-            not self._beaten or self._beaten[1] != advice or abs(now_ns - self._beaten[0]) >= _HEARTBEAT_NS
-        )
+        is_due = self._beaten != (now_ns // HEARTBEAT_NS, advice)
         if not (is_due or has_ended):
             return
         events: list[Event] = []
         stamp: Stamp = self._status.position(now_ns), now_ns, "wall"
         if is_first and self._counters and (reading := self._counters.reading):
             events.append(reading.info(stamp, max(now_ns - reading.started_ns, 0)))
-        self._beaten = now_ns, advice
+        self._beaten = now_ns // HEARTBEAT_NS, advice
         statuses = [] if has_ended else self._statuses(stamp, advice)
         running = {(status.source, status.channel) for status in statuses}
         events += [

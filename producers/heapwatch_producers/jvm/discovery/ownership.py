@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from heapwatch_core.clock import SECOND_NS
 from heapwatch_producers.jvm.discovery.remainders import Remainders
@@ -28,6 +28,7 @@ PAUSES = "GcPause"
 # An owner that has said nothing for this long before another channel saw something has stopped.
 SILENCE_NS = 30 * SECOND_NS
 _UNOWNED = {ProcessExit, ProcessInfo, Skipped, SourceStatus}
+_NUMBERED = {kind for kind in get_args(Event) if "gc_id" in kind._fields}
 _MOST_SEGMENTS = 32
 _MOST_IN_RESERVE = 1000
 
@@ -51,8 +52,11 @@ def _subject(event: Event) -> str | None:
     return None if type(event) in _UNOWNED else type(event).__name__
 
 
-def _subject_and_mark(event: Event) -> tuple[str | None, int, int | None]:
-    return _subject(event), event.time or 0, getattr(event, "gc_id", None)
+def _likeness(event: Any) -> tuple[type, int | None, int | None, object]:
+    """Equal for events that have one subject and one mark, and quicker to tell than those."""
+    kind = type(event)
+    detail = event.stops_world if kind is GcTotals else kind is Stall and event.kind
+    return kind, event.time, event.gc_id if kind in _NUMBERED else None, detail
 
 
 def _rank(channel: str) -> int:
@@ -116,10 +120,11 @@ class Ownership:
     def sift(self, channel: str, batch: Batch) -> Batch:
         """Keeps the events that `channel` owns. The stretch of a batch with none joins the next one's."""
         events: list[Event] = []
-        for (subject, time_ns, gc_id), alike in groupby(batch.events, _subject_and_mark):
-            if subject == PAUSES:
-                events += self._pauses(channel, Mark(time_ns, gc_id), list(alike))
-            elif subject is None or self._owns(channel, subject, Mark(time_ns, gc_id)):
+        for (_, time_ns, gc_id, _), group in groupby(batch.events, _likeness):
+            alike, mark = list(group), Mark(time_ns or 0, gc_id)
+            if (subject := _subject(alike[0])) == PAUSES:
+                events += self._pauses(channel, mark, alike)
+            elif subject is None or self._owns(channel, subject, mark):
                 events += alike
         if channel == COUNTERS and self._read_ns is None:
             self._read_ns = batch.events[0].time or 0
@@ -178,7 +183,12 @@ class Ownership:
     def _owns(self, channel: str, subject: str, mark: Mark) -> bool:
         if subject not in self._owners:
             self._begin_first_term(subject, channel)
-        if (owner := self._owners[subject]) != channel and mark.is_after(self._passed[subject]):
+        owner, passed = self._owners[subject], self._passed[subject]
+        if owner == channel and mark.time_ns > passed.time_ns and mark.is_after(passed):
+            # Nearly every event comes this way.
+            self._passed[subject] = mark
+            return True
+        if owner != channel and mark.is_after(passed):
             is_silent = mark.time_ns > self._heard_ns.get(owner, self._began_ns) + SILENCE_NS
             if is_silent or _rank(channel) < _rank(owner):
                 self._take_over(channel, subject, mark)

@@ -23,10 +23,8 @@ class Mark(NamedTuple):
         return self.gc_id > other.gc_id
 
     def or_later(self, other: "Mark") -> "Mark":
-        known = self.gc_id is not None and other.gc_id is not None
-        return Mark(
-            max(self.time_ns, other.time_ns), max(self.gc_id or 0, other.gc_id or 0) if known else None
-        )
+        gc_id = None if self.gc_id is None or other.gc_id is None else max(self.gc_id, other.gc_id)
+        return Mark(max(self.time_ns, other.time_ns), gc_id)
 
 
 class _Term(NamedTuple):

@@ -2,7 +2,9 @@
 
 import re
 import struct
+import sys
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from heapwatch_producers.reading.reader import UnreadableError
@@ -16,6 +18,8 @@ LAST_CAUSE = "sun.gc.lastCause"
 _PREFIXES = ("sun.gc.", "sun.os.hrt.", "sun.rt.createVm")
 _WORK = re.compile(r"sun\.gc\.collector\.\d\.(?:invocations|lastExitTime)")
 _PROPERTIES = {"sun.rt.javaCommand", "java.rt.vmArgs", "java.property.java.vm.version"}
+# JVMs of one version have the same layout, and share what is made from it.
+_struct = lru_cache(16)(struct.Struct)
 
 
 class Prologue(NamedTuple):
@@ -52,7 +56,7 @@ class Counters:
     def __init__(self, prologue: Prologue, data: bytes) -> None:
         self.prologue = prologue
         self.texts: dict[str, str] = {}
-        self._offsets: dict[str, int] = {}
+        offsets: dict[str, int] = {}
         self._last_cause = slice(0)
         entry = struct.Struct(prologue.byte_order + "IIIc3xI")
         offset = prologue.first_entry
@@ -65,26 +69,27 @@ class Counters:
                 raise ValueError("not an entry")
             name = whole[name_at:value_at].partition(b"\0")[0].decode("latin-1")
             if name.startswith(_PREFIXES) or name in _PROPERTIES:
+                name = sys.intern(name)
                 if kind == b"B":
                     self.texts[name] = _text(whole[value_at:])
                     if name == LAST_CAUSE:
                         self._last_cause = slice(offset + value_at, offset + length)
                 elif kind == b"J" and not elements and value_at + 8 <= length:
-                    self._offsets.setdefault(name, offset + value_at)
+                    offsets.setdefault(name, offset + value_at)
             offset += length
-        self._unpack = self._unpacker(self._offsets.values())
-        self.work_done = self._unpacker(at for name, at in self._offsets.items() if _WORK.fullmatch(name))
+        self._names, self._unpack = tuple(offsets), self._unpacker(offsets.values())
+        self.work_done = self._unpacker(at for name, at in offsets.items() if _WORK.fullmatch(name))
 
     def _unpacker(self, offsets: Iterable[int]) -> Callable[[bytes], tuple[int, ...]]:
         layout, read_through = self.prologue.byte_order, 0
         for offset in offsets:
             layout += f"{offset - read_through}xq"
             read_through = offset + 8
-        return struct.Struct(layout).unpack_from
+        return _struct(layout).unpack_from
 
     def texts_in(self, data: bytes) -> dict[str, str]:
         """Of the strings that are read, only the last cause changes."""
         return self.texts | {LAST_CAUSE: _text(data[self._last_cause])}
 
     def numbers(self, data: bytes) -> dict[str, int]:
-        return dict(zip(self._offsets, self._unpack(data), strict=True))
+        return dict(zip(self._names, self._unpack(data), strict=True))

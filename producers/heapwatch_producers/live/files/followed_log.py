@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from heapwatch_core.clock import SECOND_NS
@@ -16,11 +15,10 @@ from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_producers.reading.rotated_names import is_current
 from heapwatch_schemas.envelope import Batch
 
-# Older files of a rotation are looked at this often, for lines that were written after they were renamed.
+# Once in each such stretch of the clock, even a log that has not changed gets a whole look, and its older
+# files are searched for lines that were written after they were renamed.
 _RESCAN_NS = 10 * SECOND_NS
 _RETRY_NS = 10 * SECOND_NS
-# A running process's log that has not changed gets a whole look once in each such stretch of the clock.
-_IDLE_LOOK_NS = 5 * SECOND_NS
 # Holding a deleted file open keeps its disk space from the application.
 _MOST_DELETED_BYTES = 64 << 20
 _GONE_FILES_KEPT = 4
@@ -53,6 +51,8 @@ class FollowedLog:
         self._scanned_ns: int | None = None
         self._failure: str | None = None
         self._failed_ns = self._looked_ns = 0
+        # The only file that can bring news, while its writer runs.
+        self._written: LogFile | None = None
         self._status: Status | None = None
         self._met_in: LogFile | None = None
         self.is_behind = True
@@ -84,11 +84,19 @@ class FollowedLog:
         unread = (file for file in self._known() if not file.is_done)
         return sum(file.content.unread_bytes(file.delivered) for file in unread if file.content)
 
+    def is_idle(self, now_ns: int) -> bool:
+        """Whether a poll would find nothing. This is all that a quiet log costs in a round."""
+        file = self._written
+        if self.is_behind or not file or now_ns // _RESCAN_NS != self._looked_ns // _RESCAN_NS:
+            return False
+        try:
+            return file.is_idle() and self.subject.is_claimed() and not self.files.is_due()
+        except OSError:
+            return False
+
     def poll(self, now_ns: int) -> Iterator[Batch]:
         """About one piece. `is_behind` then says whether there is more."""
         if self._failure and abs(now_ns - self._failed_ns) < _RETRY_NS:
-            return
-        if self._is_idle(now_ns):
             return
         self.is_behind, self._looked_ns = False, now_ns
         try:
@@ -101,9 +109,12 @@ class FollowedLog:
         except Exception as error:
             self._fail(error, now_ns)
         yield from self._report(now_ns)
+        is_plain = len(self._chains) == 1 and self._chains[0].files and not (self.is_behind or self._failure)
+        self._written = self._chains[0].files[-1] if is_plain else None
 
     def keep_track(self, now_ns: int) -> None:
         """While nothing can be delivered: opens new files before they rotate away, and reads none."""
+        self._written = None
         self._scan_if_due(now_ns)
         held_bytes = 0
         for file in reversed(self._known()):
@@ -123,16 +134,6 @@ class FollowedLog:
     def _known(self) -> list[LogFile]:
         return [file for chain in reversed(self._chains) for file in chain.files]
 
-    def _is_idle(self, now_ns: int) -> bool:
-        if self.is_behind or now_ns // _IDLE_LOOK_NS != self._looked_ns // _IDLE_LOOK_NS:
-            return False
-        files = self._chains[0].files
-        if not (files and len(self._chains) == 1 and self.subject.is_claimed()):
-            return False
-        with suppress(OSError):
-            return files[-1].is_idle() and not self.files.is_due()
-        return False
-
     def _scan_if_due(self, now_ns: int) -> None:
         last = self._chains[0].files[-1:]
         # A finished log is watched closely at first: its writer may be one that closes it after each line.
@@ -140,7 +141,7 @@ class FollowedLog:
         if (
             is_recent
             or self._scanned_ns is None
-            or abs(now_ns - self._scanned_ns) >= _RESCAN_NS
+            or now_ns // _RESCAN_NS != self._scanned_ns // _RESCAN_NS
             or self.files.is_due()
         ):
             self._scan(now_ns)

@@ -94,7 +94,7 @@ class LogFile:
         content = self.content
         if content and not content.is_packed:
             head = content.read(0, HEAD_BYTES)
-            if self.begins(head[: self.head_bytes]) and self._has_tail(content):
+            if (head == self.head or self.begins(head[: self.head_bytes])) and self._has_tail(content):
                 self._set_head(head)
             else:
                 self.close()

@@ -32,6 +32,8 @@ class Pattern:
 
     def matches(self) -> list[str]:
         """A name that exists as it is written is no pattern, whatever characters it has."""
+        if not os.access(self._folder, os.F_OK):
+            return []
         if os.path.isdir(self._literal):  # noqa: PTH112
             below = glob.glob(f"{glob.escape(self._literal)}/**/*", recursive=True)  # noqa: PTH207
             return [self._literal, *sorted(below)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import tzinfo
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ Sift = Callable[[Batch], Batch]
 
 # A file that nobody holds open is finished after this long. Each time that proves wrong, it quadruples.
 QUIET_NS = 5 * SECOND_NS
+_ENDED_NS = attrgetter("ended_ns")
 
 
 class Shared(NamedTuple):
@@ -77,7 +79,7 @@ class Subject:
 
     def is_claimed(self) -> bool:
         """Whether a process that may still write to it is running."""
-        return any(local.ended_ns is None for local in self.writers.claims)
+        return None in map(_ENDED_NS, self.writers.claims)
 
     def new_stream(self, current_file: Callable[[], LogFile]) -> Stream:
         def distinguish(segment: int) -> int:

@@ -1,7 +1,9 @@
 """A process's memory control group, in version 1 or 2."""
 
+import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,19 +28,23 @@ _VERSION_2 = _FileNames("memory.current", "memory.max", "inactive_file", "memory
 
 def read_text(path: Path | str) -> str:
     """Empty if it has gone, or is not ours to read."""
+    # Not open(), which takes twice the system calls.
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return file.read().decode(errors="replace")
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return b"".join(iter(partial(os.read, descriptor, 16 << 10), b"")).decode(errors="replace")
+        finally:
+            os.close(descriptor)
     except OSError:
         return ""
 
 
-def _keyed(path: Path, key: str) -> int | None:
-    found = re.search(rf"^{key} (\d+)$", read_text(path), re.MULTILINE)
-    return int(found[1]) if found else None
+def _keyed(path: str, key: str) -> int | None:
+    value = f"\n{read_text(path)}".partition(f"\n{key} ")[2].partition("\n")[0]
+    return int(value) if value.isdecimal() else None
 
 
-def _number(path: Path) -> int | None:
+def _number(path: str) -> int | None:
     text = read_text(path).strip()
     return int(text) if text.isdecimal() else None
 
@@ -53,22 +59,22 @@ class Cgroup:
         self.pod_uid = pod[1].replace("_", "-") if pod else None
         self.container_id: str | None = container[-1] if container else None
         # The group and those above it, each of which may set a limit.
-        self._folders = next(self._visible_folders(path, pid, proc), []) if path else []
+        self.folders = tuple(map(str, next(self._visible_folders(path, pid, proc), []))) if path else ()
 
     def working_set_bytes(self) -> int | None:
         """Usage less the file cache that the kernel would reclaim first: the kubelet's own measure."""
-        if not self._folders or (usage := _number(self._folders[0] / self._names.usage)) is None:
+        if not self.folders or (usage := _number(f"{self.folders[0]}/{self._names.usage}")) is None:
             return None
-        return max(usage - (_keyed(self._folders[0] / "memory.stat", self._names.inactive_key) or 0), 0)
+        return max(usage - (_keyed(f"{self.folders[0]}/memory.stat", self._names.inactive_key) or 0), 0)
 
     def limit_bytes(self) -> int | None:
-        limits = (_number(folder / self._names.limit) for folder in self._folders)
+        limits = (_number(f"{folder}/{self._names.limit}") for folder in self.folders)
         return min((limit for limit in limits if limit and limit < _UNLIMITED_BYTES), default=None)
 
-    def kills(self) -> dict[Path, int]:
+    def kills(self) -> dict[str, int]:
         """Kills for memory. A container's group goes with it, but in version 2 the pod's counts them too."""
-        counted = self._folders[: 2 if self.pod_uid else 1]
-        counts = {folder: _keyed(folder / self._names.events, "oom_kill") for folder in counted}
+        counted = self.folders[: 2 if self.pod_uid else 1]
+        counts = {folder: _keyed(f"{folder}/{self._names.events}", "oom_kill") for folder in counted}
         return {folder: count for folder, count in counts.items() if count is not None}
 
     def _visible_folders(self, path: str, pid: int, proc: Path) -> Iterator[list[Path]]:

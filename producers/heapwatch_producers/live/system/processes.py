@@ -24,6 +24,9 @@ MEMORY_PERIOD_NS = 10 * SECOND_NS
 # The kubelet takes a few seconds to report how a container ended.
 _POD_STATUS_WAIT_NS = 10 * SECOND_NS
 
+# A group's kills, working set and limit, by its folders.
+_GroupReadings = dict[tuple[str, ...], tuple[dict[str, int], int | None, int | None]]
+
 
 @dataclass(eq=False)
 class LocalProcess:
@@ -44,7 +47,7 @@ class _Watched:
         self.pid, self.mark, self.local = pid, mark, local
         self.handle, self.cgroup = psutil.Process(pid), Cgroup(pid)
         self.shown = shown_by(self.handle)
-        self.kills: dict[Path, int] = self.cgroup.kills()
+        self.kills = self.cgroup.kills()
         self.code: int | None = None
         self.was_killed_for_memory = False
         self.channel: PolledChannel | None = None
@@ -67,6 +70,9 @@ class LocalProcesses:
         self._watched: dict[int, _Watched] = {}
         self._ended_unseen: list[Process] = []
         self._memory_period = 0
+        self._exits = select.poll()
+        # Whether a process is new, has ended or has no pidfd, and so needs a look in every round.
+        self._is_unsettled = True
         for state in saved:
             self._restore(state)
 
@@ -88,6 +94,9 @@ class LocalProcesses:
         if process_id not in self._watched:
             local = LocalProcess(Process(process_id, runtime, name, "", "", {}), start.time_ns, name=name)
             watched = self._watched[process_id] = _Watched(pid, start.mark, local)
+            self._is_unsettled = True
+            if watched.pidfd is not None:
+                self._exits.register(watched.pidfd, select.POLLIN)
             found = {POD_UID: watched.cgroup.pod_uid, CONTAINER_ID: watched.cgroup.container_id}
             found[CONTAINER_NAME] = watched.cgroup.pod_uid and container_name(pid)
             local.labels = {"process.pid": str(pid)} | {key: value for key, value in found.items() if value}
@@ -104,13 +113,11 @@ class LocalProcesses:
         local.process = process
 
     def notice_exits(self, now_ns: int) -> None:
-        running = [watched for watched in self._watched.values() if watched.local.ended_ns is None]
-        poller = select.poll()
-        for watched in running:
-            if watched.pidfd is not None:
-                poller.register(watched.pidfd, select.POLLIN)
-        ended = {pidfd for pidfd, _ in poller.poll(0)}
-        for watched in running:
+        ended = {pidfd for pidfd, _ in self._exits.poll(0)}
+        self._is_unsettled |= bool(ended)
+        for watched in self._watched.values() if self._is_unsettled else ():
+            if watched.local.ended_ns is not None:
+                continue
             if watched.pidfd in ended or (watched.pidfd is None and not watched.is_running()):
                 watched.local.ended_ns, watched.code = now_ns, exit_code(watched.pid, watched.pidfd)
                 kills = watched.cgroup.kills()
@@ -123,17 +130,23 @@ class LocalProcesses:
         """An exit waits while the process's id is in `still_read`: its log may say why it ended."""
         is_due = self._memory_period != now_ns // MEMORY_PERIOD_NS
         self._memory_period = now_ns // MEMORY_PERIOD_NS
+        if not (is_due or self._is_unsettled):
+            return
+        groups: _GroupReadings = {}
         for process_id, watched in list(self._watched.items()):
             ended_ns = watched.local.ended_ns
             if ended_ns is None:
                 if is_due or watched.channel is None:
-                    yield from self._memory(watched, now_ns)
+                    yield from self._memory(watched, groups, now_ns)
             elif process_id not in still_read and (reason := self._reason(watched, now_ns - ended_ns)):
                 yield exit_batch(watched.local.process, ended_ns, reason)
                 self._forget(process_id)
         while self._ended_unseen:
             self.version += 1
             yield exit_batch(self._ended_unseen.pop(), now_ns, "unknown")
+        self._is_unsettled = any(
+            watched.pidfd is None or watched.local.ended_ns is not None for watched in self._watched.values()
+        )
 
     def close(self) -> None:
         for process_id in list(self._watched):
@@ -143,6 +156,7 @@ class LocalProcesses:
         pidfd = self._watched.pop(process_id).pidfd
         self.version += 1
         if pidfd is not None:
+            self._exits.unregister(pidfd)
             os.close(pidfd)
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -153,20 +167,24 @@ class LocalProcesses:
                 return
         self._ended_unseen.append(process)
 
-    def _memory(self, watched: _Watched, now_ns: int) -> Iterator[Batch]:
-        self.relabel(watched.local, {})
+    def _memory(self, watched: _Watched, groups: _GroupReadings, now_ns: int) -> Iterator[Batch]:
+        if POD_UID in watched.local.labels:
+            # Its pod's metadata may have come since.
+            self.relabel(watched.local, {})
         channel = watched.channel = watched.channel or PolledChannel(
             watched.local.process, "memory", now_ns - 1
         )
         channel.process = watched.local.process
         resident_bytes, cgroup = None, watched.cgroup
+        if cgroup.folders not in groups:
+            groups[cgroup.folders] = cgroup.kills(), cgroup.working_set_bytes(), cgroup.limit_bytes()
+        kills, working_set_bytes, limit_bytes = groups[cgroup.folders]
         with suppress(psutil.Error):
             resident_bytes = watched.handle.memory_info().rss
-        kills = cgroup.kills()
         # A process that is being killed has no memory left, and its kill must not join the baseline.
         if resident_bytes:
             watched.kills = kills
-            figures = resident_bytes, cgroup.working_set_bytes(), cgroup.limit_bytes()
+            figures = resident_bytes, working_set_bytes, limit_bytes
             yield channel.batch([MemoryStat(channel.position(now_ns), now_ns, "wall", *figures)])
 
     def _reason(self, watched: _Watched, waited_ns: int) -> str | None:
