@@ -1,6 +1,5 @@
 """All settings in one model: flags win over HEAPWATCH_* variables, and those over the settings file."""
 
-import difflib
 import json
 import os
 import re
@@ -102,6 +101,9 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
 def _refuse_unknown(names: Iterable[str], place: str, spelt: Callable[[str], str]) -> None:
     for name in names:
         if name not in Settings.model_fields:
+            # Imported here, to keep the agent small.
+            import difflib
+
             close = difflib.get_close_matches(name, list(Settings.model_fields), n=1)
             hint = f": did you mean {spelt(close[0])}?" if close else ""
             raise HeapwatchError(f"unknown setting {spelt(name)} in {place}{hint}")

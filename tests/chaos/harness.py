@@ -1,10 +1,11 @@
 """A whole fleet under seeded faults. The seed fixes the faults and their order, though not their timing."""
 
-import os
 import random
 import shutil
 import signal
 import time
+
+import psutil
 
 from tests.chaos.comparison import differences
 from tests.chaos.logs import CLOCK_ERRORS_NS, LogWriter
@@ -28,6 +29,13 @@ FAULTS = [
     "roll_back_redis",
 ]
 _RECOVERY_COMMAND = "heapwatch worker --recover"
+
+
+def _has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Chaos:
@@ -154,7 +162,9 @@ class Chaos:
         self._stack.start()
 
     def _kill_service(self, name):
-        os.kill(self._stack.pid(name), signal.SIGKILL)
+        service = psutil.Process(self._stack.pid(name))
+        service.kill()
+        eventually(lambda: _has_ended(service))
         time.sleep(self._chance.uniform(0.5, 2))
 
     def _named(self, *kinds):

@@ -200,4 +200,4 @@ def test_each_way_to_be_turned_away_is_named(secured, tmp_path, monkeypatch, rol
         assert "s3cret" not in str(refusal.value)
 
     # A busy broker may not have answered within the time.
-    eventually(check, 30)
+    eventually(check)

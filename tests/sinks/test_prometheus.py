@@ -204,13 +204,20 @@ def test_prometheus_scrapes_two_servers_and_answers_the_dashboard(history, proce
                 )
             )
         dashboard = json.loads((REPOSITORY / "deploy/grafana/heapwatch.json").read_text())
-        for panel in dashboard["panels"]:
-            for target in panel["targets"]:
-                found = ask(target["expr"].replace("$service", "(?s).*").replace("$__rate_interval", "5m"))
-                assert found, panel["title"]
-                assert all(math.isfinite(value) for _, value in found), panel["title"]
-                if panel["title"] == "Processes":
-                    assert found == [({"service": ODD_NAME}, 1)]
+
+        def check_panels():
+            for panel in dashboard["panels"]:
+                for target in panel["targets"]:
+                    found = ask(
+                        target["expr"].replace("$service", "(?s).*").replace("$__rate_interval", "5m")
+                    )
+                    assert found, panel["title"]
+                    assert all(math.isfinite(value) for _, value in found), panel["title"]
+                    if panel["title"] == "Processes":
+                        assert found == [({"service": ODD_NAME}, 1)]
+
+        # A scrape that takes over a second hides its series until the next.
+        eventually(check_panels)
     finally:
         for server in servers:
             server.shutdown()

@@ -7,8 +7,8 @@ from operator import attrgetter
 from pathlib import Path
 
 from heapwatch_core import metrics
-from heapwatch_producers.live.files.heartbeat import Losses
 from heapwatch_producers.live.host import Host
+from heapwatch_producers.live.losses import Losses
 from heapwatch_producers.live.settings import CollectorSettings
 from heapwatch_producers.live.source import Source
 from heapwatch_producers.reading.capping import capped

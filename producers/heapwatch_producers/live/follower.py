@@ -11,10 +11,11 @@ from heapwatch_core.clock import HOUR_NS, SECOND_NS
 from heapwatch_producers.live.checkpoints import Checkpoints
 from heapwatch_producers.live.files.chain import ROTATED_AWAY
 from heapwatch_producers.live.files.followed_log import FollowedLog, Progress
-from heapwatch_producers.live.files.heartbeat import Losses, Status
+from heapwatch_producers.live.files.heartbeat import Status
 from heapwatch_producers.live.files.opening import Opened, Opener
 from heapwatch_producers.live.files.patterns import patterns_of
 from heapwatch_producers.live.files.subject import Sift
+from heapwatch_producers.live.losses import Losses
 from heapwatch_producers.live.settings import CollectorSettings
 from heapwatch_schemas.envelope import Batch, Process
 
@@ -38,7 +39,7 @@ class Follower:
         self._discovered: dict[str, str] = {}
         self._asked: dict[Path, tuple[Process, Sift | None, Status | None]] = {}
         self._losses = Losses(settings.host)
-        self._expand_at_ns = self._saved_ns = self._expired_ns = 0
+        self._expand_at_ns = self._expanding_ns = self._saved_ns = self._expired_ns = 0
         self.is_behind = False
         self._resume()
 
@@ -155,7 +156,9 @@ class Follower:
         found = [
             (index, match) for index, pattern in enumerate(self._patterns) for match in pattern.matches()
         ]
-        gap_ns = (time.thread_time_ns() - began_ns) / _EXPANDING_SHARE
+        # One slow turn may only be Python's own collector at work.
+        earlier_ns, self._expanding_ns = self._expanding_ns, time.thread_time_ns() - began_ns
+        gap_ns = min(earlier_ns, self._expanding_ns) / _EXPANDING_SHARE
         self._expand_at_ns = (
             now_ns + min(int(gap_ns), _LONGEST_EXPANDING_GAP_NS) if gap_ns > 2 * SECOND_NS else 0
         )

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import random
 import shutil
 import sqlite3
 import time
@@ -14,6 +15,7 @@ import pytest
 
 from heapwatch_producers.live.files.chain import ROTATED_AWAY
 from heapwatch_producers.live.files.folder import folder_key
+from heapwatch_producers.live.files.heartbeat import HEARTBEAT_NS
 from heapwatch_producers.reading.files import read_paths
 from heapwatch_producers.reading.unpacking import DAMAGED
 from heapwatch_schemas.envelope import stable_id
@@ -115,7 +117,9 @@ def test_a_file_that_is_held_open_has_heartbeats_and_does_not_end(tmp_path):
     run = G1Run()
     log = write(tmp_path / "gc.log", run.header() + run.pause())
     with log.open("a"):
-        reading = Collecting(tmp_path / "state", log).collect()
+        reading = Collecting(tmp_path / "state", log)
+        reading.ahead_ns = -time.time_ns() % HEARTBEAT_NS
+        reading.collect()
         for _ in range(9):
             reading.collect(after_seconds=10)
     statuses = reading.events("SourceStatus")
@@ -236,7 +240,7 @@ def test_damaged_compression_is_counted_and_other_files_are_unharmed(tmp_path):
     write(
         tmp_path / "logs/cut", gzip.compress((cut.header() + cut.pauses(500)).encode())[:-500], AN_HOUR_AGO_NS
     )
-    write(tmp_path / "logs/noise", os.urandom(5000))
+    write(tmp_path / "logs/noise", random.Random(1).randbytes(5000))
     os.mkfifo(tmp_path / "logs/pipe")
     reading = Collecting(tmp_path / "state", tmp_path / "logs").collect()
     of_good, of_cut = reading.durations_by_process()

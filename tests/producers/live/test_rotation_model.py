@@ -11,6 +11,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from heapwatch_producers.live.files.heartbeat import HEARTBEAT_NS
 from tests.support.collecting import Collecting
 from tests.support.generated_logs import G1Run
 
@@ -99,6 +100,8 @@ def play(steps, is_dated):
         writer = Writer(folder / "logs", is_dated)
         writer.pause()
         reading = Collecting(folder / "state", writer.path)
+        # Periodic work goes by the clock, and must fall on the same steps in every run.
+        reading.ahead_ns = -time.time_ns() % HEARTBEAT_NS
         for index, step in enumerate(steps):
             if step == "collect":
                 reading.collect(after_seconds=1)

@@ -12,19 +12,15 @@ from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
 from heapwatch_producers.jvm.discovery.attachment import Attachment
 from heapwatch_producers.jvm.discovery.open_files import latest_events, open_files
 from heapwatch_producers.jvm.discovery.ownership import COUNTERS, JFR, LOG, PAUSES, Ownership
+from heapwatch_producers.jvm.discovery.status import JvmStatus
 from heapwatch_producers.jvm.hsperfdata.polling import CounterPoller
-from heapwatch_producers.jvm.hsperfdata.reader import UNIFIED_FLAG, pause_advice
 from heapwatch_producers.jvm.jfr.repository import Repository
-from heapwatch_producers.jvm.ledger import Stamp
-from heapwatch_producers.live.files.heartbeat import HEARTBEAT_NS
 from heapwatch_producers.live.files.subject import Sift
 from heapwatch_producers.live.host import Host
 from heapwatch_producers.live.source import PolledChannel
-from heapwatch_producers.reading.inputs import display_name
 from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_producers.reading.rotated_names import base_name
 from heapwatch_schemas.envelope import Batch, Process
-from heapwatch_schemas.events import Event, SourceStatus
 
 # A lesser channel waits for a better one to report the same collection. A log's lines are read in the
 # next round. JFR flushes once a second, and a collection is held back for one more flush.
@@ -37,9 +33,6 @@ _STANDING_BY_NS = 10 * SECOND_NS
 _SEARCH_EVERY_ROUND_NS = 10 * SECOND_NS
 _SEARCH_NS = 15 * SECOND_NS
 _SEARCH_NS_PER_DESCRIPTOR = 20 * MILLISECOND_NS
-
-NOT_PERMITTED = "This JVM is another user's. Run heapwatch as that user or as root, or --watch its GC log."
-NO_CHANNEL = f"This JVM shares no counters and writes no GC log. Start it with {UNIFIED_FLAG}"
 
 _log = logging.getLogger(__name__)
 
@@ -62,11 +55,11 @@ class Jvm:
         self._repository: Repository | None = None
         self._logs: set[str] = set()
         self._held: dict[str, deque[tuple[int, Batch]]] = {JFR: deque(), COUNTERS: deque()}
-        self._status = PolledChannel(process, "jvm status", now_ns - 1)
+        self._status = JvmStatus(attachment, process, now_ns)
+        self._handovers = PolledChannel(process, "jvm handovers", now_ns - 1)
         self._found_ns = self._next_search_ns = self._counters_read_ns = now_ns
-        self._beaten: tuple[int, str | None] | None = None
+        self._is_new = True
         self._resting_period: int | None = None
-        self._running: set[tuple[str, str]] = set()
         self._has_collected = self._have_counters_waited = False
         host.sift_logs_of(process, self._sift_for)
 
@@ -75,22 +68,25 @@ class Jvm:
         return self._resting_period == now_ns // _STANDING_BY_NS
 
     def poll(self, now_ns: int, *, has_ended: bool = False) -> Iterator[Batch]:
-        is_first = self._beaten is None
+        is_first = self._is_new
         if is_first:
             self._search(now_ns)
+            self._is_new = False
         self._read_counters(now_ns, at_once=is_first or has_ended)
+        if is_first and self._counters and self._counters.reading:
+            self._host.processes.note_runtime_start(self.process.id, self._counters.reading.started_ns)
         self._read_repository(now_ns, has_ended=has_ended)
         yield from self._release(now_ns, has_ended=has_ended)
         if has_ended and self._host.is_read_out(self.process):
             self._ownership.finish()
         if missed := self._ownership.take_missed():
-            position = self._status.position(now_ns)
-            yield self._status.batch([event._replace(position=position) for event in missed])
-        yield from self._heartbeat(now_ns, has_ended=has_ended)
+            position = self._handovers.position(now_ns)
+            yield self._handovers.batch([event._replace(position=position) for event in missed])
         if has_ended:
+            yield from self._status.end(now_ns)
             self._attachment.close()
             return
-        # After the totals have gone out, so that a new channel leaves no time uncovered.
+        yield from self._heartbeat(now_ns)
         is_young = now_ns < self._found_ns + _SEARCH_EVERY_ROUND_NS
         if not is_first and (is_young or (now_ns >= self._next_search_ns and self._has_collected)):
             self._search(now_ns)
@@ -104,11 +100,7 @@ class Jvm:
         self._next_search_ns = now_ns + max(_SEARCH_NS, found.descriptors * _SEARCH_NS_PER_DESCRIPTOR)
         self._has_collected = self._counters is None
         logs = found.logs
-        if (
-            self._beaten is None
-            and self._attachment.logs_to_container
-            and (path := self._host.container_log(pid))
-        ):
+        if self._is_new and self._attachment.logs_to_container and (path := self._host.container_log(pid)):
             logs.append(path)
         for path in logs:
             if (channel := _channel_of(path)) not in self._logs:
@@ -183,41 +175,8 @@ class Jvm:
                     wait_ns, _WAIT_FOR_BACKLOG_NS if self._repository.lag_bytes else _WAIT_FOR_JFR_NS
                 )
 
-    def _heartbeat(self, now_ns: int, *, has_ended: bool) -> Iterator[Batch]:
-        advice, is_first = self._advice(), self._beaten is None
-        is_due = self._beaten != (now_ns // HEARTBEAT_NS, advice)
-        if not (is_due or has_ended):
-            return
-        events: list[Event] = []
-        stamp: Stamp = self._status.position(now_ns), now_ns, "wall"
-        if is_first and self._counters and (reading := self._counters.reading):
-            events.append(reading.info(stamp, max(now_ns - reading.started_ns, 0)))
-        self._beaten = now_ns // HEARTBEAT_NS, advice
-        statuses = [] if has_ended else self._statuses(stamp, advice)
-        running = {(status.source, status.channel) for status in statuses}
-        events += [
-            *statuses,
-            *(SourceStatus(*stamp, *gone, "ended", 0) for gone in sorted(self._running - running)),
-        ]
-        self._running = running
-        if events:
-            yield self._status.batch(events)
-
-    def _statuses(self, stamp: Stamp, advice: str | None) -> list[SourceStatus]:
-        statuses = []
-        if self._counters or advice:
-            state = "following" if self._counters else "failing"
-            statuses.append(SourceStatus(*stamp, self._attachment.source, "hsperfdata", state, 0, advice))
-        if (repository := self._repository) and repository.is_recording:
-            source = display_name(repository.folder)
-            statuses.append(SourceStatus(*stamp, source, "JFR repository", "following", repository.lag_bytes))
-        return statuses
-
-    def _advice(self) -> str | None:
-        owner = self._ownership.owner(PAUSES)
-        has_better = self._logs or (self._repository and self._repository.is_recording)
-        if has_better and owner != COUNTERS:
-            return None
-        if self._counters and self._counters.reading:
-            return pause_advice(self._counters.reading.version)
-        return NO_CHANNEL if self._attachment.is_permitted else NOT_PERMITTED
+    def _heartbeat(self, now_ns: int) -> Iterator[Batch]:
+        recording = self._repository if self._repository and self._repository.is_recording else None
+        has_pauses = bool(self._logs or recording) and self._ownership.owner(PAUSES) != COUNTERS
+        reading = self._counters.reading if self._counters else None
+        return self._status.beat(now_ns, reading, recording, has_pauses=has_pauses)

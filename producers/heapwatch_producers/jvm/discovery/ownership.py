@@ -139,7 +139,7 @@ class Ownership:
     def _pauses(self, channel: str, mark: Mark, events: list[Any]) -> list[Event]:
         is_owned, is_unanswered = self._owns(channel, PAUSES, mark), False
         if channel == COUNTERS:
-            totals, events = events, self._remainders.of(events)
+            totals, events = events, list[Any](self._remainders.of(events))
             is_unanswered = events == totals and self._told_ns < (self._read_ns or 0)
             self._read_ns = mark.time_ns
             # A better channel may have begun between two readings, so the totals go on until they reach it.

@@ -208,8 +208,7 @@ class Chain:
             self._around.count_loss(DAMAGED)
         elif not file.content and file.may_hold_more and not file.is_done:
             self._around.count_loss(ROTATED_AWAY)
-        file.is_done, file.head = True, b""
-        file.close()
+        file.finish()
         self.runs.version += 1
 
     def _flush(self, stream: Stream, file: LogFile, now_ns: int) -> list[Batch] | None:

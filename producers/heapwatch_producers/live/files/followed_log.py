@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from heapwatch_core.clock import SECOND_NS
 from heapwatch_producers.live.files.chain import ROTATED_AWAY, Chain, Surroundings
-from heapwatch_producers.live.files.heartbeat import Heartbeat, Losses, Status
+from heapwatch_producers.live.files.heartbeat import Heartbeat, Status
 from heapwatch_producers.live.files.log_file import LogFile
 from heapwatch_producers.live.files.rotation import FileSet
 from heapwatch_producers.live.files.runs import Run
 from heapwatch_producers.live.files.subject import Subject
+from heapwatch_producers.live.losses import Losses
 from heapwatch_producers.reading.reader import UnreadableError
 from heapwatch_producers.reading.rotated_names import is_current
 from heapwatch_schemas.envelope import Batch

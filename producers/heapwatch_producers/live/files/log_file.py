@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from typing import Any
-from zlib import crc32
+from zlib import compress, crc32, decompress
 
 from heapwatch_producers.live.files.content import Content
 
@@ -49,12 +49,13 @@ class LogFile:
     name: str | None = None
     seen: Signature | None = None
     content: Content | None = None
-    head: bytes = b""
     # The bytes that the present reader was fed.
     cursor: int = 0
     # Whether bytes that were never read may have gone with it.
     may_hold_more: bool = False
     has_copy: bool = False
+    # Packed, since it is seldom wanted and would be most of what a log costs in memory.
+    _packed_head: bytes = b""
     _tail: bytes = b""
     _idle_at: Signature | None = None
 
@@ -64,6 +65,14 @@ class LogFile:
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _SAVED}
+
+    @property
+    def head(self) -> bytes:
+        return self._packed_head and decompress(self._packed_head)
+
+    def finish(self) -> None:
+        self.is_done, self._packed_head = True, b""
+        self.close()
 
     def attach(self, content: Content, name: str | None) -> None:
         self.close()
@@ -94,8 +103,9 @@ class LogFile:
         content = self.content
         if content and not content.is_packed:
             head = content.read(0, HEAD_BYTES)
-            if (head == self.head or self.begins(head[: self.head_bytes])) and self._has_tail(content):
-                self._set_head(head)
+            if self.begins(head[: self.head_bytes]) and self._has_tail(content):
+                if len(head) > self.head_bytes:
+                    self._set_head(head)
             else:
                 self.close()
                 self.name = self.seen = None
@@ -140,5 +150,4 @@ class LogFile:
         return crc32(content.read(start, self.delivered - start)) == self.tail_crc
 
     def _set_head(self, head: bytes) -> None:
-        if head != self.head:
-            self.head, self.head_bytes, self.head_crc = head, len(head), crc32(head)
+        self._packed_head, self.head_bytes, self.head_crc = compress(head, 1), len(head), crc32(head)

@@ -13,8 +13,9 @@ from heapwatch_producers.live.files.folder import Folder, FolderKey, folder_key
 from heapwatch_producers.live.files.followed_log import FollowedLog
 from heapwatch_producers.live.files.rotation import FileSet, Rotation, SingleFile
 from heapwatch_producers.live.files.subject import QUIET_NS, Shared, Subject
-from heapwatch_producers.live.system.kubernetes import CONTAINER_NAME, POD_UID, RESTART_COUNT, Pods
+from heapwatch_producers.live.system.kubernetes import Pods
 from heapwatch_producers.live.system.open_files import Holder, OpenFiles
+from heapwatch_producers.live.system.pod_labels import CONTAINER_NAME, POD_UID, RESTART_COUNT
 from heapwatch_producers.reading.inputs import folder_format_of, inputs_of
 from heapwatch_producers.reading.rotated_names import base_name
 from heapwatch_producers.reading.unpacking import ZIP_MAGIC

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from heapwatch_producers.live.settings import CollectorSettings
-from heapwatch_producers.live.system.kubernetes import CONTAINER_NAME, POD_UID, RESTART_COUNT
+from heapwatch_producers.live.system.pod_labels import CONTAINER_NAME, POD_UID, RESTART_COUNT
 
 _TOKEN = re.compile(r"(\{[\w.-]+\}|\*\*/|\*\*|\*|\?|\[[^\]/]+\])")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?"}

@@ -13,8 +13,8 @@ from heapwatch_producers.live.files.heartbeat import Status
 from heapwatch_producers.live.files.log_file import LogFile
 from heapwatch_producers.live.files.runs import Run
 from heapwatch_producers.live.labels import SERVICE, VERSION, Labeller
-from heapwatch_producers.live.system.kubernetes import CONTAINER_NAME
 from heapwatch_producers.live.system.open_files import Holder
+from heapwatch_producers.live.system.pod_labels import CONTAINER_NAME
 from heapwatch_producers.live.system.processes import LocalProcess, LocalProcesses, exit_batch
 from heapwatch_producers.live.system.writers import Writers
 from heapwatch_producers.reading.inputs import display_name

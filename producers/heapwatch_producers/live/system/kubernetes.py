@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import socket
 import threading
 import time
@@ -16,11 +15,7 @@ from urllib.parse import quote, urlencode
 from heapwatch_core import metrics
 from heapwatch_core.tls import tls_context
 from heapwatch_producers.live.settings import CollectorSettings
-
-POD_UID = "k8s.pod.uid"
-CONTAINER_NAME = "k8s.container.name"
-CONTAINER_ID = "container.id"
-RESTART_COUNT = "k8s.container.restart_count"
+from heapwatch_producers.live.system.pod_labels import CONTAINER_ID, CONTAINER_NAME, POD_UID, labels_of
 
 _TIMEOUT_SECONDS = 10
 # Labels hardly change, so the list is fetched when something is missing from it, and otherwise seldom.
@@ -28,9 +23,6 @@ _REFRESH_SECONDS = 600
 _LEAST_GAP_SECONDS = 2
 _LONGEST_GAP_SECONDS = 60
 _AWAITED_SECONDS = 6
-_OWNER_KINDS = ("StatefulSet", "DaemonSet", "Job", "ReplicaSet")
-# A CronJob names each of its jobs after the minute, counted from 1970, for which it was scheduled.
-_SCHEDULED = re.compile(r"(.+)-\d{8}")
 
 _log = logging.getLogger(__name__)
 
@@ -149,7 +141,7 @@ class Pods:
         # A static pod's files go by its hash, and not by the uid that the API gave its mirror.
         uid = metadata.get("annotations", {}).get("kubernetes.io/config.mirror", metadata["uid"])
         for container in [*pod["spec"]["containers"], *pod["spec"].get("initContainers", ())]:
-            known.labels[uid, container["name"]] = _labels(pod, container, self._settings.pod_labels)
+            known.labels[uid, container["name"]] = labels_of(pod, container, self._settings.pod_labels)
         status = pod.get("status", {})
         for container in [*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ())]:
             known.names[container.get("containerID", "").rpartition("/")[2]] = container["name"]
@@ -171,36 +163,3 @@ class Pods:
         opener = urllib.request.build_opener(secure, urllib.request.ProxyHandler({}))
         with opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
             return json.load(response)
-
-
-def _labels(pod: dict[str, Any], container: dict[str, Any], chosen: list[str]) -> dict[str, str]:
-    """The service's name and version follow OpenTelemetry's rules for Kubernetes."""
-    metadata = pod["metadata"]
-    own, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
-    labels = {
-        "k8s.namespace.name": metadata["namespace"],
-        "k8s.pod.name": metadata["name"],
-        CONTAINER_NAME: container["name"],
-    }
-    workload = None
-    for owner in metadata.get("ownerReferences", ()):
-        if owner["kind"] in _OWNER_KINDS:
-            workload = owner["name"].removesuffix(f"-{own.get('pod-template-hash')}")
-            kind = owner["kind"].lower() if workload == owner["name"] else "deployment"
-            labels[f"k8s.{kind}.name"] = workload
-            if kind == "job" and (scheduled := _SCHEDULED.fullmatch(workload)):
-                workload = labels["k8s.cronjob.name"] = scheduled[1]
-    image_tag = container.get("image", "").partition("@")[0].rpartition("/")[2].partition(":")[2]
-    named = [
-        own.get("app.kubernetes.io/instance"),
-        own.get("app.kubernetes.io/name"),
-        workload,
-        metadata["name"],
-    ]
-    versioned = [own.get("app.kubernetes.io/version"), image_tag]
-    for name, candidates in (("service.name", named), ("service.version", versioned)):
-        if value := annotations.get(f"resource.opentelemetry.io/{name}") or next(
-            filter(None, candidates), None
-        ):
-            labels[name] = value
-    return labels | {f"k8s.pod.label.{name}": own[name] for name in chosen if name in own}

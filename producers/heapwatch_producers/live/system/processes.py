@@ -2,6 +2,7 @@
 
 import os
 import select
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,8 @@ from heapwatch_producers.live.source import PolledChannel
 from heapwatch_producers.live.system.cgroups import Cgroup
 from heapwatch_producers.live.system.exits import exit_code, exit_reason
 from heapwatch_producers.live.system.identity import container_name, shown_by, start_of
-from heapwatch_producers.live.system.kubernetes import CONTAINER_ID, CONTAINER_NAME, POD_UID, Pods
+from heapwatch_producers.live.system.kubernetes import Pods
+from heapwatch_producers.live.system.pod_labels import CONTAINER_ID, CONTAINER_NAME, POD_UID
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 from heapwatch_schemas.events import MemoryStat, ProcessExit
 
@@ -105,6 +107,11 @@ class LocalProcesses:
         local.name = local.name if is_guess else name
         self.relabel(local, {})
         return local
+
+    def note_runtime_start(self, process_id: int, start_ns: int) -> None:
+        """A script can run for long before it becomes the runtime, whose uptime counts only from then."""
+        if (local := self.get(process_id)) and local.start_ns < start_ns <= time.time_ns():
+            local.start_ns = start_ns
 
     def relabel(self, local: LocalProcess, labels: Mapping[str, str]) -> None:
         local.labels.update(labels)

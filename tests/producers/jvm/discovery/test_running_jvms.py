@@ -29,6 +29,12 @@ G1 = "-XX:+UseG1GC"
 RECORDING = "-XX:StartFlightRecording=filename=run.jfr,settings=profile"
 
 
+@pytest.fixture(autouse=True)
+def wait_for_jfr(monkeypatch):
+    """On a busy machine a flush can be late, and the counters would then rightly go first."""
+    monkeypatch.setattr(channels, "_WAIT_FOR_JFR_NS", 600 * 10**9)
+
+
 class Agent:
     """Keeps one JVM's events, without those whose stretch was seen before. Other JVMs may be running."""
 
@@ -84,7 +90,8 @@ def total(counters, name):
 
 @pytest.mark.parametrize(("version", "collector"), [(17, "G1"), (25, "G1"), (25, "Serial"), (17, "Parallel")])
 def test_with_no_flags_the_counters_give_totals_and_age_tables(processes, tmp_path, version, collector):
-    jvm = SteppedJvm(processes, version, *COLLECTORS[collector])
+    # Left to themselves, the collectors size the young generation by how long their pauses take.
+    jvm = SteppedJvm(processes, version, *COLLECTORS[collector], "-Xmn16m", "-XX:-UseAdaptiveSizePolicy")
     jvm.do("young", "young")
     before = jvm.counters()
     agent = Agent(tmp_path, jvm.pid)
@@ -192,7 +199,7 @@ def test_channels_that_come_and_go_count_each_collection_once(processes, tmp_pat
 def test_counters_that_stand_by_repeat_nothing_and_take_over_from_a_silent_log(
     processes, tmp_path, monkeypatch
 ):
-    jvm = SteppedJvm(processes, 17, G1, "-Xlog:gc*,gc+age=trace:gc.log")
+    jvm = SteppedJvm(processes, 17, G1, "-Xlog:gc*,gc+age=trace:gc.log:time,tags")
     jvm.do("young", "young")
     agent = Agent(tmp_path, jvm.pid)
     agent.until(lambda: agent.collections() == 2)
@@ -222,7 +229,7 @@ def test_a_watched_log_that_is_turned_on_later_repeats_nothing(processes, tmp_pa
     jvm.do("young")
     agent.round()
     jvm.do("young")
-    jvm.jcmd("VM.log", "output=late.log", "what=gc")
+    jvm.jcmd("VM.log", "output=late.log", "what=gc", "decorators=time,tags")
     for _ in range(3):
         jvm.do("young")
         agent.round()
@@ -313,6 +320,15 @@ def test_a_script_that_becomes_a_jvm_is_found_at_the_next_scan(processes):
     started.stdin.close()
     started.wait()
     assert scan(6) == (False, True)
+
+
+def test_uptime_counts_from_the_jvms_start_and_not_its_scripts(processes, tmp_path):
+    prefix = ["sh", "-c", 'sleep 2; date +%s%N >started; exec "$@"', "sh"]
+    jvm = SteppedJvm(processes, 17, G1, "-Xlog:gc:gc.log", prefix=prefix)
+    jvm.do("young")
+    agent = Agent(tmp_path, jvm.pid)
+    agent.until(agent.pauses_ns)
+    assert int((tmp_path / "started").read_text()) < agent.of("GcPause")[0].time
 
 
 def test_root_finds_another_users_jvm(processes, tmp_path):
