@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
+from heapwatch_core.ids import format_process_id
+
 Severity = Literal["info", "warning", "critical"]
 State = Literal["pending", "firing", "resolved"]
 Evidence = dict[str, int | float | str | None]
@@ -30,9 +32,8 @@ class Finding:
     weight: float = 0.0
 
     def as_json(self) -> dict[str, Any]:
-        """The process id is in hexadecimal, since many JSON readers cannot hold 63 bits."""
         shown = {name: getattr(self, name) for name in ("rule", "severity", "summary", "evidence", "advice")}
-        return shown | {"process": None if self.process_id is None else f"{self.process_id:016x}"}
+        return shown | {"process": None if self.process_id is None else format_process_id(self.process_id)}
 
 
 @dataclass(frozen=True)

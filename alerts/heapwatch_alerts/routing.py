@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from heapwatch_alerts.scope import among
 from heapwatch_core.aggregates.merge import Query
+from heapwatch_core.ids import format_process_id
 from heapwatch_schemas.envelope import BIASED_LABEL, SYNTHETIC_LABEL
 
 # Each alert label, and the process labels that it is taken from.
@@ -49,7 +50,7 @@ class Routing:
         """With no `to_ns`, the page shows up to the present."""
         view = f"view=service&service={quote(service, safe='')}"
         if process_id is not None:
-            view = f"view=process&process={process_id:016x}"
+            view = f"view=process&process={format_process_id(process_id)}"
         return f"{self.external_url.rstrip('/')}/?{view}&from={from_ns}" + (f"&to={to_ns}" if to_ns else "")
 
 

@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, FilePath, SecretStr
+from pydantic import Field, FilePath, SecretStr
 
 from heapwatch_alerts.model import Severity
+from heapwatch_core.settings import SettingsPart
 
 _LabelName = Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")]
 
 
-class AlertSettings(BaseModel):
+class AlertSettings(SettingsPart):
     rules: Path | None = Field(None, description="A TOML file that tunes the rules and adds your own.")
     external_url: str | None = Field(
         None, pattern=r"^https?://\S+$", description="The page's address, for the links in alerts."

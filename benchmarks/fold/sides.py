@@ -23,6 +23,7 @@ from heapwatch_streams.window_messages import WindowDecoder, joined
 from tests.support.envelopes import create_topics
 from tests.support.fleet import Fleet, Stack
 from tests.support.processes import Processes, eventually
+from tests.support.samples import named_rows
 
 WINDOWS_HEADER = single_object_header(message_schema("Windows"))
 
@@ -54,7 +55,7 @@ def _digest(fleet: Fleet) -> tuple[int, int]:
                 for record in records:
                     commit.append(decoder.decode(record.value))
                     if commit[-1].heading.number == commit[-1].heading.last_number:
-                        tables.append(joined(commit).named_rows())
+                        tables.append(named_rows(joined(commit)))
                         commit = []
     with duckdb.connect() as database:
         database.register("published", pa.concat_tables(tables))

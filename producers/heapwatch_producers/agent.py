@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from heapwatch_core.malloc import return_freed_memory
+from heapwatch_core.own_memory import return_freed_memory
 from heapwatch_core.settings import KafkaSettings
 from heapwatch_core.tasks import Task
 from heapwatch_producers.live.collector import Collector

@@ -12,13 +12,14 @@ from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
-from redis import Redis, RedisError
+from redis import Redis
 
 from heapwatch_core import metrics
 from heapwatch_core.aggregates.histogram import quantile
 from heapwatch_core.aggregates.merge import merge_sql
 from heapwatch_core.clock import MINUTE_NS, SECOND_NS
 from heapwatch_core.errors import UnavailableError
+from heapwatch_core.redis import redis_errors_explained
 from heapwatch_sinks.history.store import History
 
 FORMAT_VERSION = 1
@@ -64,14 +65,13 @@ class RecentWindows:
             self._oldest_ns = now_ns - RECENT_NS
             self._changed = {window for window in self._changed if window[1] >= self._oldest_ns}
         try:
-            if int(self._redis.get(self._writer_key) or -1) != self._writes:
-                self._note_all()
-            self._write_changed()
-        except RedisError as error:
+            with redis_errors_explained(self._redis):
+                if int(self._redis.get(self._writer_key) or -1) != self._writes:
+                    self._note_all()
+                self._write_changed()
+        except UnavailableError:
             metrics.DELIVERIES.labels("redis", "failed").inc()
-            # Of a failed pipeline, the library quotes the whole command before the cause.
-            cause = str(error).rpartition("caused error: ")[2]
-            raise UnavailableError(f"cannot write the recent windows to Redis: {cause}") from error
+            raise
 
     def _note_all(self) -> None:
         windows = self._history.query(

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, Field, HttpUrl, SecretStr
+from pydantic import Field, HttpUrl, SecretStr
 
+from heapwatch_core.settings import SettingsPart
 from heapwatch_sinks.defaults import DEFAULT_MEMORY_MB
 
 
-class SinkSettings(BaseModel):
+class SinkSettings(SettingsPart):
     retention_days: int = Field(
         90, ge=1, le=3650, description="How long the history keeps its widest windows."
     )

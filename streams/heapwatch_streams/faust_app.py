@@ -7,12 +7,13 @@ from contextlib import closing
 from typing import Any, cast
 
 import faust
+import pyarrow as pa
 from aiokafka.errors import KafkaError
 
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_core.kafka import bootstrap_servers, errors_explained, explained, security
+from heapwatch_core.own_memory import keep_freed_memory, share_one_arena, spare_the_garbage_collector
 from heapwatch_core.tasks import Supervisor, Task
-from heapwatch_streams.allocator import keep_freed_memory, spare_the_garbage_collector
 from heapwatch_streams.faust_driver import Consumer
 from heapwatch_streams.settings import WorkerSettings
 from heapwatch_streams.worker import Worker
@@ -20,6 +21,7 @@ from heapwatch_streams.worker import Worker
 # A turn has a fixed cost, so while there is no backlog the records are left to gather for this long.
 _TURN_SECONDS = 0.5
 _MIRROR_SECONDS = 5
+_OBJECTS_PER_COLLECTION = 20_000
 # Faust can be left alive but outside its group, or inside it with its flow stopped, for good.
 _STUCK_SECONDS = 180
 # Starting and each turn share a name, so that a good turn clears a failed start from /healthz.
@@ -119,7 +121,9 @@ def run_worker(settings: WorkerSettings, supervisor: Supervisor) -> None:
         ):
             asyncio.run(_run(settings, worker, supervisor, folder))
 
+    share_one_arena()
     keep_freed_memory()
-    spare_the_garbage_collector()
+    pa.set_memory_pool(pa.system_memory_pool())
+    spare_the_garbage_collector(_OBJECTS_PER_COLLECTION)
     with supervisor.running([Task(_TASK, 0, work)]):
         supervisor.stopping.wait()

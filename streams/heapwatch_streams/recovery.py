@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 from heapwatch_core.kafka import errors_explained
+from heapwatch_core.redis import redis_errors_explained
 from heapwatch_streams.partition import Partition
 from heapwatch_streams.settings import WorkerSettings
 from heapwatch_streams.window_messages import Heading
@@ -15,7 +16,11 @@ _log = logging.getLogger(__name__)
 
 def recover_partitions(settings: WorkerSettings) -> None:
     """No worker may be running. It is safe to run again after it was interrupted."""
-    with errors_explained(settings), closing(Worker(settings)) as worker:
+    with (
+        errors_explained(settings),
+        closing(Worker(settings)) as worker,
+        redis_errors_explained(worker.redis),
+    ):
         broker = worker.broker
         topic = broker.events_topic()
         for number in range(topic.partitions):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-from redis import Redis, WatchError
+from redis import Redis, RedisError, WatchError
 
 from heapwatch_core.aggregates.rows import PROCESS_SCHEMA
 from heapwatch_core.clock import DAY_NS, SECOND_NS
@@ -99,17 +99,18 @@ class RedisState:
 
     def _swap(self, head: Head, commands: Sequence[Sequence[Any]]) -> list[Any]:
         head_text = json.dumps(head._asdict()).encode()
-        with self._redis.pipeline() as pipeline:
-            pipeline.watch(self._head_key)
-            if pipeline.get(self._head_key) != self._head_text:
-                raise FencedError
-            pipeline.multi()
-            for command in [*commands, ("SET", self._head_key, head_text)]:
-                pipeline.execute_command(*command)
-            try:
+        try:
+            with self._redis.pipeline() as pipeline:
+                pipeline.watch(self._head_key)
+                if pipeline.get(self._head_key) != self._head_text:
+                    raise FencedError
+                pipeline.multi()
+                for command in [*commands, ("SET", self._head_key, head_text)]:
+                    pipeline.execute_command(*command)
                 replies: list[Any] = pipeline.execute()
-            except WatchError as error:
-                raise FencedError from error
+        except WatchError as error:
+            # redis-py raises it for a lost connection too.
+            raise error.__context__ if isinstance(error.__context__, RedisError) else FencedError from None
         self.head, self._head_text = head, head_text
         return replies[:-1]
 

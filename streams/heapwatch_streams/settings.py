@@ -1,12 +1,12 @@
 """Settings for the windows."""
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import Field, field_validator
 
 from heapwatch_core.clock import SECOND_NS
-from heapwatch_core.settings import KafkaSettings, RedisSettings
+from heapwatch_core.settings import KafkaSettings, RedisSettings, SettingsPart
 
 
-class WindowSettings(BaseModel):
+class WindowSettings(SettingsPart):
     window_seconds: int = Field(10, ge=1, description="The length of a window. It must divide a minute.")
     grace_seconds: float = Field(
         2, ge=0, description="How long a window waits for stragglers before it closes."

@@ -6,14 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from redis import ConnectionError as RedisConnectionError
-from redis import TimeoutError as RedisTimeoutError
-
 from heapwatch_core import metrics
 from heapwatch_core.clock import SECOND_NS
-from heapwatch_core.errors import UnavailableError
 from heapwatch_core.kafka import errors_explained
-from heapwatch_core.redis import redis_client
+from heapwatch_core.redis import redis_client, redis_errors_explained
 from heapwatch_streams.broker import Broker
 from heapwatch_streams.partition import Partition
 from heapwatch_streams.redis_state import FencedError, RedisState
@@ -34,7 +30,7 @@ class Worker:
 
     def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
-        self._redis = redis_client(settings)
+        self.redis = redis_client(settings)
         self.broker = Broker(settings)
         self._partitions: dict[int, Partition] = {}
         self._input_checked = 0.0
@@ -49,7 +45,7 @@ class Worker:
         return {number: partition.state.head.offset for number, partition in self._partitions.items()}
 
     def claim(self, number: int) -> Partition:
-        state = RedisState(self._redis, self._settings.redis_prefix, number)
+        state = RedisState(self.redis, self._settings.redis_prefix, number)
         return Partition(number, state, self.broker, self._settings)
 
     def step(self, assigned: Set[int], fetched: Mapping[int, Fetched]) -> None:
@@ -94,13 +90,11 @@ class Worker:
     @contextmanager
     def _dropped_on_error(self, number: int) -> Iterator[None]:
         try:
-            with errors_explained(self._settings):
+            with errors_explained(self._settings), redis_errors_explained(self.redis):
                 yield
         except FencedError:
             _log.info("partition %d was claimed elsewhere", number)
             self._partitions.pop(number, None)
-        except BaseException as error:
+        except BaseException:
             self._partitions.pop(number, None)
-            if isinstance(error, RedisConnectionError | RedisTimeoutError):
-                raise UnavailableError(f"cannot reach Redis: check the address ({error})") from error
             raise

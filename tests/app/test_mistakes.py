@@ -82,6 +82,12 @@ def test_a_worker_names_the_service_that_is_down(fleet, service):
     assert "Traceback" not in worker.log()
 
 
+def test_a_worker_says_that_redis_refuses_its_password(fleet):
+    address = fleet.values["redis"].replace("//", "//nobody:wrong@")
+    worker = fleet.role("worker", HEAPWATCH_REDIS=address)
+    eventually(lambda: "refuses the password" in worker.log())
+
+
 @pytest.mark.parametrize("listen", ["https://one:1", "one:1/path", "one:http", "one..two:1", "one:70000"])
 def test_an_address_of_another_form(listen):
     with pytest.raises(HeapwatchError, match="HOST:PORT"):

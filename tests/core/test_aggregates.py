@@ -11,7 +11,16 @@ from hypothesis import strategies as st
 from heapwatch_core.aggregates.histogram import bucket_of, quantile
 from heapwatch_core.aggregates.merge import merge_sql
 from heapwatch_schemas.envelope import MAX_VALUE
-from tests.support.samples import PAUSE, Sample, by_keys, exact_bucket, part_of, process, summaries
+from tests.support.samples import (
+    PAUSE,
+    Sample,
+    by_keys,
+    exact_bucket,
+    named_rows,
+    part_of,
+    process,
+    summaries,
+)
 
 DATABASE = duckdb.connect()
 # Few distinct times, ids and values, so that ties are common.
@@ -35,7 +44,7 @@ def merged(rows, keys, **options):
 @given(st.lists(st.lists(SAMPLES, min_size=1, max_size=8), min_size=2, max_size=5))
 def test_parts_merge_to_the_whole_in_any_grouping(groups):
     keys = ["process_id", "metric"]
-    tables = [part_of(group).named_rows() for group in groups]
+    tables = [named_rows(part_of(group)) for group in groups]
     expected = summaries(chain(*groups), lambda sample: (sample.process.id, sample.metric))
     assert by_keys(merged(pa.concat_tables(tables), keys).to_pylist(), keys) == expected
     halves = [merged(pa.concat_tables(half), keys) for half in (tables[:0:-1], tables[:1])]
@@ -43,7 +52,7 @@ def test_parts_merge_to_the_whole_in_any_grouping(groups):
 
 
 def test_a_sum_beyond_64_bits_stops_there_or_is_wide():
-    rows = pa.concat_tables([part_of([Sample(process(1), PAUSE, 0, MAX_VALUE)]).named_rows()] * 2000)
+    rows = pa.concat_tables([named_rows(part_of([Sample(process(1), PAUSE, 0, MAX_VALUE)]))] * 2000)
     assert merged(rows, ["metric"])["sum"].to_pylist() == [2**63 - 1]
     assert merged(rows, ["metric"], wide_sum=True)["sum"].to_pylist() == [2000 * MAX_VALUE]
 

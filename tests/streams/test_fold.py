@@ -14,6 +14,7 @@ from heapwatch_streams.marks import Marks
 from heapwatch_streams.tables import batch_tables
 from heapwatch_streams.windows import TOO_LATE, OpenWindows
 from tests.support.reference import comparable, random_batches, rebatched, reference_fold
+from tests.support.samples import named_rows
 
 NOW_NS = 1_800_000_000 * SECOND_NS
 PROCESS = Process(7, "jvm", "shop", "1", "host", {})
@@ -32,7 +33,7 @@ def pauses(*times_ns, causes=None):
 
 
 def rows_of(parts):
-    return parts.named_rows().to_pylist()
+    return named_rows(parts).to_pylist()
 
 
 @pytest.mark.parametrize("seed", range(25))

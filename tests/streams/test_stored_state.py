@@ -13,6 +13,7 @@ from heapwatch_streams.fold import fold
 from heapwatch_streams.redis_state import RedisState
 from heapwatch_streams.window_messages import WindowDecoder, joined
 from tests.support.processes import REPOSITORY
+from tests.support.samples import named_rows
 
 SAMPLE = json.loads((Path(__file__).parent / "redis-state-1.json").read_text())
 WINDOWS_1 = json.loads((REPOSITORY / "schemas/heapwatch_schemas/released/Windows-1.avsc").read_text())
@@ -27,7 +28,7 @@ def restored(fleet, **head):
 
 
 def figures(parts):
-    [row] = parts.named_rows().to_pylist()
+    [row] = named_rows(parts).to_pylist()
     return parts.processes["service"].to_pylist(), row["metric"], row["count"], row["sum"]
 
 

@@ -88,3 +88,12 @@ def part_of(samples, width_ns=10 * SECOND_NS):
 def by_keys(rows, keys):
     """Merged rows in the shape that `summaries` gives."""
     return {tuple(row.pop(key) for key in keys): row for row in rows}
+
+
+def named_rows(parts):
+    """The rows with `metric` and `labels` in place of the series index."""
+    named = parts.rows.drop_columns("series")
+    for column in parts.series.column_names:
+        values = parts.series[column].combine_chunks().dictionary_encode()
+        named = named.append_column(column, values.take(parts.rows["series"].combine_chunks()))
+    return named

@@ -6,7 +6,7 @@ from typing import Literal
 
 from heapwatch.figures.shape import Shape
 
-Unit = Literal["bytes", "bytes_per_second", "ns", "share", "count", "per_second"]
+Unit = Literal["bytes", "bytes_per_second", "ns", "share", "count"]
 Style = Literal["line", "faint", "dashed", "points", "stack", "bars", "faint_bars"]
 
 

@@ -1,4 +1,3 @@
-import gc
 import logging
 from typing import Any
 
@@ -7,7 +6,7 @@ import click
 from heapwatch import flags
 
 _log = logging.getLogger(__name__)
-# More than a round's events, which hold no cycles and are freed as it ends.
+# More than a round's events, which are freed as it ends.
 _OBJECTS_PER_COLLECTION = 5_000
 
 
@@ -27,10 +26,11 @@ def command(standard_input: str | None, **given: Any) -> None:
 
     With -, read standard input, and exit once all of it is published.
     """
-    from heapwatch.lifetime import begin_role, serve_status
+    from heapwatch.lifetime import begin_role
     from heapwatch.settings import load_settings
+    from heapwatch.status import serve_status
     from heapwatch_core.errors import UnavailableError
-    from heapwatch_core.malloc import share_one_arena
+    from heapwatch_core.own_memory import share_one_arena, spare_the_garbage_collector
     from heapwatch_producers.agent import Agent
 
     if standard_input and given["discover"] is None:
@@ -54,10 +54,7 @@ def command(standard_input: str | None, **given: Any) -> None:
             if supervisor.stopping.wait(1):
                 return
     supervisor.failing.pop("start", None)
-    # Searching all that was imported for cycles would cost as much as several seconds' work.
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    spare_the_garbage_collector(_OBJECTS_PER_COLLECTION)
     with supervisor.running(agent.tasks):
         while not (agent.is_done or supervisor.stopping.wait(0.1 if standard_input else None)):
             pass

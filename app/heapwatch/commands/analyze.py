@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from heapwatch_core.errors import HeapwatchError
-from heapwatch_core.garbage import spare_the_garbage_collector
 
 if TYPE_CHECKING:
     from heapwatch_alerts.model import Severity
 
 # 1 is for input that cannot be read, and 2 for a wrong command line.
 _FINDINGS_STATUS = 3
+_OBJECTS_PER_COLLECTION = 200_000
 _INPUT = click.Path(path_type=Path, allow_dash=True, readable=False)
 
 
@@ -38,13 +38,14 @@ def command(
     """Report on finished logs, recordings and traces: files, folders or standard input (-)."""
     from heapwatch.file_input import batches_from, note
     from heapwatch.read_ahead import read_ahead
+    from heapwatch_core.own_memory import spare_the_garbage_collector
 
     html_is_output = html == Path("-")
     if html_is_output and as_json:
         raise click.UsageError("--json and --html - both want standard output")
     if html and not html_is_output:
         _refuse_to_overwrite(html)
-    spare_the_garbage_collector()
+    spare_the_garbage_collector(_OBJECTS_PER_COLLECTION)
     with read_ahead(baseline) as read_baseline, read_ahead(paths) as read:
         from heapwatch.analysis import history_of
         from heapwatch.reports.runs import runs_of, summaries_of

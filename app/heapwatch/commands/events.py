@@ -15,7 +15,7 @@ def command(paths: tuple[Path, ...]) -> None:
     The format is told from the content.
     """
     from heapwatch.file_input import batches_in
-    from heapwatch.ids import format_process_id
+    from heapwatch_core.ids import format_process_id
 
     for batch in batches_in(paths):
         process = {"process": format_process_id(batch.process.id)}

@@ -13,8 +13,9 @@ from heapwatch import flags
 @click.option("--recover", is_flag=True, help="Rebuild the state that Redis lost from Kafka, then exit.")
 def command(recover: bool, **given: Any) -> None:
     """Fold the events topic into windows. Any number of workers share its partitions."""
-    from heapwatch.lifetime import begin_role, serve_status
+    from heapwatch.lifetime import begin_role
     from heapwatch.settings import load_settings
+    from heapwatch.status import serve_status
     from heapwatch_streams.faust_app import run_worker
     from heapwatch_streams.recovery import recover_partitions
 

@@ -9,9 +9,9 @@ from typing import Any
 from heapwatch.figures.selection import Selection, Span, process_rows
 from heapwatch.figures.shape import Shape
 from heapwatch.figures.totals import Figures, Row, figures_by
-from heapwatch.ids import format_process_id
 from heapwatch_core.aggregates.merge import Query
 from heapwatch_core.aggregates.metric_names import TOTAL_COLLECTIONS, TOTAL_TIME
+from heapwatch_core.ids import format_process_id
 from heapwatch_producers.reading.timeline import CLOCK_LABEL
 from heapwatch_schemas.catalog import event_schemas
 from heapwatch_schemas.envelope import BIASED_LABEL, PIPELINE, SYNTHETIC_LABEL

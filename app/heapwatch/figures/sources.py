@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from heapwatch.figures.selection import Selection
 from heapwatch.figures.shape import Shape
-from heapwatch.ids import format_process_id
 from heapwatch_core.aggregates.merge import Query
 from heapwatch_core.clock import MINUTE_NS
+from heapwatch_core.ids import format_process_id
 from heapwatch_schemas.envelope import PIPELINE
 
 FUTURE_DATED = "dated in the future, and placed at the time of arrival: check the host's clock"

@@ -19,7 +19,6 @@ from heapwatch.figures.selection import Selection, Span, process_rows
 from heapwatch.figures.services import Filters, groups, services
 from heapwatch.figures.sources import losses, sources
 from heapwatch.figures.totals import HEADLINE_METRICS, Row
-from heapwatch.ids import parse_process_id
 from heapwatch.web import answers
 from heapwatch.web.parameters import (
     PROCESS_ID,
@@ -33,6 +32,7 @@ from heapwatch_alerts.model import Review, State, rank
 from heapwatch_alerts.review import review_runs
 from heapwatch_alerts.rulebook import load_rulebook
 from heapwatch_core.aggregates import merge
+from heapwatch_core.ids import parse_process_id
 from heapwatch_core.tasks import Supervisor
 from heapwatch_sinks.history.store import History
 

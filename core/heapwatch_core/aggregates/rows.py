@@ -31,12 +31,3 @@ class WindowParts(NamedTuple):
     processes: pa.Table
     series: pa.Table
     rows: pa.Table
-
-    def named_rows(self) -> pa.Table:
-        """The rows with `metric` and `labels` in place of the series index."""
-        index = self.rows["series"].combine_chunks()
-        named = self.rows.drop_columns("series")
-        for column in SERIES_SCHEMA.names:
-            values = self.series[column].combine_chunks()
-            named = named.append_column(column, pa.DictionaryArray.from_arrays(index, values))
-        return named

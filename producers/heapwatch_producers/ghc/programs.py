@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from heapwatch_producers.live.system.cgroups import read_text
+from heapwatch_producers.live.system.proc_files import read_text
 
 # The runtime starts its ticker thread, and opens its files, before any of the program's own.
 _FIRST_THREADS = 16

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from heapwatch_producers.reading.reader import Stamp as Stamp
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import AllocStat, Event, GcPause, GenerationStat, HeapFloor
 
 # Bytes used before a collection, used after it, and committed.

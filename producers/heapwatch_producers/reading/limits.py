@@ -50,10 +50,6 @@ def clipped(text: str) -> str:
     return text.encode(errors="replace")[:MAX_LABEL_BYTES].decode(errors="ignore")
 
 
-def within_limits(batch: Batch) -> Batch:
-    return all_within_limits([batch])[0]
-
-
 def all_within_limits(batches: Sequence[Batch]) -> list[Batch]:
     """Long labels are cut. An event with an impossible number is damage, and becomes a counted skip."""
     if not _all_fit(batches):

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
-from heapwatch_producers.reading.limits import within_limits
+from heapwatch_producers.reading.limits import all_within_limits
 from heapwatch_producers.reading.stream import Stream
 from heapwatch_schemas.envelope import Process
 from heapwatch_schemas.events import HeapCensus
@@ -21,7 +21,7 @@ def batches(data, cuts=(), *, finish=True):
     found += stream.finish() if finish else []
     for batch in found:
         assert all(batch.after < event.position <= batch.through for event in batch.events)
-    return list(map(within_limits, found))
+    return all_within_limits(list(found))
 
 
 def read(data, cuts=(), *, finish=True):

@@ -6,10 +6,10 @@ from heapwatch_producers.jvm.discovery.attachment import Attachment
 from heapwatch_producers.jvm.hsperfdata.reader import UNIFIED_FLAG, pause_advice
 from heapwatch_producers.jvm.hsperfdata.readings import Reading
 from heapwatch_producers.jvm.jfr.repository import Repository
-from heapwatch_producers.jvm.ledger import Stamp
 from heapwatch_producers.live.files.heartbeat import HEARTBEAT_NS
 from heapwatch_producers.live.source import PolledChannel
 from heapwatch_producers.reading.inputs import display_name
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.envelope import Batch, Process
 from heapwatch_schemas.events import Event, SourceStatus
 

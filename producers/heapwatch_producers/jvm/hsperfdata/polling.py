@@ -6,8 +6,8 @@ from io import FileIO
 
 from heapwatch_producers.jvm.hsperfdata.counters import PROLOGUE_BYTES, Counters, Prologue
 from heapwatch_producers.jvm.hsperfdata.readings import YOUNG, AgeTables, Reading
-from heapwatch_producers.jvm.ledger import Stamp
 from heapwatch_producers.live.source import PolledChannel
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.envelope import Batch, Process
 from heapwatch_schemas.events import Event
 

@@ -4,9 +4,8 @@ import re
 
 from heapwatch_producers.jvm.hsperfdata.counters import MAGIC, PROLOGUE_BYTES, Counters, Prologue
 from heapwatch_producers.jvm.hsperfdata.readings import AgeTables, Reading
-from heapwatch_producers.jvm.ledger import Stamp
 from heapwatch_producers.jvm.naming import service_of_command
-from heapwatch_producers.reading.reader import BinaryFormat, Output
+from heapwatch_producers.reading.reader import BinaryFormat, Output, Stamp
 
 UNIFIED_FLAG = "-Xlog:gc*,gc+age=trace,safepoint:file=gc.log:time,level,tags"
 LEGACY_FLAGS = "-Xloggc:gc.log -XX:+PrintGCDetails -XX:+PrintGCDateStamps -XX:+PrintTenuringDistribution"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
 from heapwatch_producers.jvm.hsperfdata.counters import LAST_CAUSE
-from heapwatch_producers.jvm.ledger import Stamp
 from heapwatch_producers.jvm.tenuring import OLDEST_AGE, Cohorts
+from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.envelope import MAX_VALUE
 from heapwatch_schemas.events import (
     AllocStat,

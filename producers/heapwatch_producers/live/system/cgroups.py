@@ -1,11 +1,11 @@
 """A process's memory control group, in version 1 or 2."""
 
-import os
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from heapwatch_producers.live.system.proc_files import read_text
 
 # Version 1 spells "no limit" as the largest multiple of the page size.
 _UNLIMITED_BYTES = 2**62
@@ -24,19 +24,6 @@ _VERSION_1 = _FileNames(
     "memory.usage_in_bytes", "memory.limit_in_bytes", "total_inactive_file", "memory.oom_control"
 )
 _VERSION_2 = _FileNames("memory.current", "memory.max", "inactive_file", "memory.events")
-
-
-def read_text(path: Path | str) -> str:
-    """Empty if it has gone, or is not ours to read."""
-    # Not open(), which takes twice the system calls.
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            return b"".join(iter(partial(os.read, descriptor, 16 << 10), b"")).decode(errors="replace")
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return ""
 
 
 def _keyed(path: str, key: str) -> int | None:

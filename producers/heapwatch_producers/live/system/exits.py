@@ -6,7 +6,7 @@ import signal
 import struct
 from contextlib import suppress
 
-from heapwatch_producers.live.system.cgroups import read_text
+from heapwatch_producers.live.system.proc_files import read_text
 
 # From linux/pidfd.h: _IOWR(0xFF, 11, struct pidfd_info), whose first 64 bytes end in the exit status.
 _PIDFD_GET_INFO = 0xC040FF0B

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 import psutil
 
 from heapwatch_core.clock import SECOND_NS
-from heapwatch_producers.live.system.cgroups import read_text
 from heapwatch_producers.live.system.exits import stat_fields
+from heapwatch_producers.live.system.proc_files import read_text
 
 _CHOSEN_ATTRIBUTES = ("service.name", "service.version", "service.namespace", "deployment.environment.name")
 _PROPERTY = re.compile(r"-D(otel\.service\.name|otel\.resource\.attributes)=(\S+)")

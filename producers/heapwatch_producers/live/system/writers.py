@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import psutil
 
-from heapwatch_producers.live.system.cgroups import read_text
 from heapwatch_producers.live.system.identity import container_name, runs_on
 from heapwatch_producers.live.system.open_files import Holder
 from heapwatch_producers.live.system.pod_labels import CONTAINER_NAME, POD_UID
+from heapwatch_producers.live.system.proc_files import read_text
 from heapwatch_producers.live.system.processes import LocalProcess, LocalProcesses
 
 # Enough for a program that restarts several times between two looks at its log.
