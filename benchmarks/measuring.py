@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 
-Result = dict[str, Any]
+type Result = dict[str, Any]
 
 RUNS = 3
 SEED = int(os.environ.get("SEED", 1))

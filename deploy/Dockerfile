@@ -1,11 +1,11 @@
 # One image for every role. From the repository's root: docker build -f deploy/Dockerfile -t heapwatch .
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/heapwatch \
  && /opt/heapwatch/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN useradd --system --uid 10001 heapwatch \
  && install -d -o heapwatch /var/lib/heapwatch
 COPY --from=build /opt/heapwatch /opt/heapwatch

@@ -15,7 +15,7 @@ x-addresses: &addresses
 
 services:
   kafka:
-    image: apache/kafka:4.2.0
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1

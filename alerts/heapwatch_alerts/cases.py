@@ -16,7 +16,7 @@ LINGER_NS = MINUTE_NS
 STALE_NS = HOUR_NS
 
 # Notes at "info" are cases of their own, so that a warning always waits for its own hold time.
-Key = tuple[str, int | None, bool]
+type Key = tuple[str, int | None, bool]
 
 
 def key_of(finding: Finding) -> Key:

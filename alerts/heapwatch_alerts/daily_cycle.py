@@ -92,4 +92,5 @@ def _fit(values: Floats, *columns: Floats) -> tuple[Floats, float]:
 def _rates(load: Series, seconds: Floats, reach_seconds: float) -> Floats:
     before = np.clip(seconds - reach_seconds, load.seconds[0], load.seconds[-1] - reach_seconds)
     after = np.clip(seconds + reach_seconds, load.seconds[0] + reach_seconds, load.seconds[-1])
-    return (load.at(after) - load.at(before)) / (after - before)
+    rates: Floats = (load.at(after) - load.at(before)) / (after - before)
+    return rates

@@ -7,7 +7,7 @@ from heapwatch_core.ids import format_process_id
 
 Severity = Literal["info", "warning", "critical"]
 State = Literal["pending", "firing", "resolved"]
-Evidence = dict[str, int | float | str | None]
+type Evidence = dict[str, int | float | str | None]
 
 
 def rank(severity: Severity) -> int:

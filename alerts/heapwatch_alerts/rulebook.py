@@ -13,6 +13,9 @@ from heapwatch_alerts.scope import Scope
 from heapwatch_core.toml_files import read_toml
 from heapwatch_schemas.envelope import PIPELINE
 
+# Lazy: a report with no rules file does not wait for pydantic to load.
+lazy from heapwatch_alerts.rules_file import parse_rules
+
 
 @dataclass(frozen=True)
 class Rulebook:
@@ -55,7 +58,4 @@ def load_rulebook(path: Path | None) -> Rulebook:
     """The built-in rules, with what the file changes and adds. Raises HeapwatchError for a bad file."""
     if path is None:
         return Rulebook()
-    # Imported here, so that a report with no rules file does not wait for pydantic to load.
-    from heapwatch_alerts.rules_file import parse_rules
-
     return Rulebook(*parse_rules(read_toml(path), str(path)))

@@ -15,7 +15,7 @@ from heapwatch_alerts.rules.rule import Rule
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_schemas.catalog import event_schemas
 
-Overrides = dict[str, dict[str, dict[str, Any]]]
+type Overrides = dict[str, dict[str, dict[str, Any]]]
 
 # Ten years: longer times would overflow as nanoseconds.
 _MOST_SECONDS = 3.2e8

@@ -8,7 +8,7 @@ from heapwatch_core.aggregates.merge import Query
 from heapwatch_core.clock import MINUTE_NS, SECOND_NS
 from heapwatch_schemas.envelope import PIPELINE
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 # A process whose newest data is older than this is not judged, so that replayed data raises nothing.
 FRESH_NS = 5 * MINUTE_NS
@@ -50,7 +50,7 @@ class Scope:
     def is_live(self) -> bool:
         return self.now_ns is not None
 
-    def reaching(self, seconds: float) -> "Scope":
+    def reaching(self, seconds: float) -> Scope:
         """Also takes in the processes that fell silent up to `seconds` ago."""
         return replace(self, fresh_ns=nanoseconds(seconds))
 

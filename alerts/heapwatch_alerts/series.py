@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 HOUR_SECONDS = 3600
 DAY_SECONDS = 24 * HOUR_SECONDS
@@ -17,10 +17,10 @@ class Series(NamedTuple):
     seconds: Floats
     values: Floats
 
-    def only(self, chosen: NDArray[np.bool_] | slice) -> "Series":
+    def only(self, chosen: NDArray[np.bool_] | slice) -> Series:
         return Series(self.seconds[chosen], self.values[chosen])
 
-    def last_part(self, share: float) -> "Series":
+    def last_part(self, share: float) -> Series:
         return self.only(self.seconds >= self.seconds[-1] - share * self.span_seconds)
 
     def at(self, seconds: Floats) -> Floats:

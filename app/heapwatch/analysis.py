@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 # Storing needs it. Loaded here, it takes its time while `analyze` is still reading.
 import pyarrow.acero  # noqa: F401
@@ -13,8 +12,6 @@ from heapwatch_schemas.envelope import Batch
 from heapwatch_sinks.history.store import History
 from heapwatch_sinks.history.tiers import set_process_widths
 from heapwatch_streams.runs import RunWindows
-
-_Item = TypeVar("_Item")
 
 # Large enough to spread a fold's fixed cost, small enough to keep memory flat.
 _EVENTS_PER_FOLD = 50_000
@@ -37,8 +34,10 @@ def history_of(batches: Iterable[Batch]) -> History:
     return history
 
 
-def _gathered(items: Iterable[_Item], size_of: Callable[[_Item], int], enough: int) -> Iterator[list[_Item]]:
-    held: list[_Item] = []
+def _gathered[Item](
+    items: Iterable[Item], size_of: Callable[[Item], int], enough: int
+) -> Iterator[list[Item]]:
+    held: list[Item] = []
     held_size = 0
     for item in items:
         held.append(item)

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import httpx
 
 from heapwatch.listening import http_url, listen_address
 from heapwatch.settings import Settings
 from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.file_modes import file_mode
 from heapwatch_core.secrets import secret_text
-
-if TYPE_CHECKING:
-    from heapwatch_sinks.history.store import History
-
-_Answer = TypeVar("_Answer")
+lazy from heapwatch_sinks.history.database import HistoryInUseError
+lazy from heapwatch_sinks.history.store import History
 
 HISTORY_FILE = "history.duckdb"
 _ADDRESS_FILE = "address"
@@ -24,14 +24,11 @@ def record_address(settings: Settings, url: str) -> None:
     (settings.data_dir / _ADDRESS_FILE).write_text(url, encoding="utf-8")
 
 
-def from_history(
-    settings: Settings, read: Callable[["History"], _Answer], ask_server: Callable[[], _Answer]
-) -> _Answer:
-    from heapwatch_sinks.history.database import HistoryInUseError
-    from heapwatch_sinks.history.store import History
-
+def from_history[Answer](
+    settings: Settings, read: Callable[[History], Answer], ask_server: Callable[[], Answer]
+) -> Answer:
     path = settings.data_dir / HISTORY_FILE
-    if not path.exists():
+    if not file_mode(path):
         try:
             return ask_server()
         except UnavailableError as error:
@@ -46,8 +43,6 @@ def from_history(
 
 def post(settings: Settings, path: str, body: dict[str, Any], timeout_seconds: float) -> bytes:
     """The answer's body. Raises UnavailableError if no server answers, and HeapwatchError if it refuses."""
-    import httpx
-
     url, token = _server_url(settings), secret_text(settings.token, settings.token_file)
     try:
         response = httpx.post(
@@ -72,6 +67,6 @@ def post(settings: Settings, path: str, body: dict[str, Any], timeout_seconds: f
 
 def _server_url(settings: Settings) -> str:
     recorded = settings.data_dir / _ADDRESS_FILE
-    if not settings.listen and recorded.exists():
+    if not settings.listen and file_mode(recorded):
         return recorded.read_text(encoding="utf-8")
     return http_url(*listen_address("server", settings))

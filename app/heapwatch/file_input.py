@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import FileSizeColumn, Progress, SpinnerColumn, TransferSpeedColumn
 
 from heapwatch.printable import printable
 from heapwatch_producers.reading.files import Read, read_paths
@@ -40,9 +42,6 @@ def batches_from(read: Read, *, show_progress: bool) -> Iterator[Batch]:
 
 
 def _with_progress(read: Read) -> Iterator[Batch]:
-    from rich.console import Console
-    from rich.progress import FileSizeColumn, Progress, SpinnerColumn, TransferSpeedColumn
-
     columns = SpinnerColumn(), "Reading", FileSizeColumn(), TransferSpeedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("", total=None)

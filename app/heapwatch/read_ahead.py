@@ -123,4 +123,4 @@ def _packed(batch: Batch) -> tuple[Any, ...]:
 def _unpacked(packed: tuple[Any, ...]) -> Batch:
     head, types, values = packed
     each_events_values = map(islice, repeat(iter(values)), map(len, map(attrgetter("_fields"), types)))
-    return Batch._make([*head, list(map(tuple.__new__, types, each_events_values))])
+    return Batch._make([*head, list(map(tuple.__new__, types, each_events_values, strict=True))])

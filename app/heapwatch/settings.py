@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
+lazy import difflib
 
 import click
 from pydantic import ConfigDict, Field, SecretStr, ValidationError, ValidationInfo, field_validator
@@ -101,9 +102,6 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
 def _refuse_unknown(names: Iterable[str], place: str, spelt: Callable[[str], str]) -> None:
     for name in names:
         if name not in Settings.model_fields:
-            # Imported here, to keep the agent small.
-            import difflib
-
             close = difflib.get_close_matches(name, list(Settings.model_fields), n=1)
             hint = f": did you mean {spelt(close[0])}?" if close else ""
             raise HeapwatchError(f"unknown setting {spelt(name)} in {place}{hint}")

@@ -17,7 +17,7 @@ MEGABYTES = float(os.environ.get("MEGABYTES", 200))
 
 Command = Sequence[object]
 # Takes heapwatch's report on a process and the peer's output, and says whether they agree.
-Agree = Callable[[dict, str], bool]
+type Agree = Callable[[dict, str], bool]
 
 _TOP_METHODS = 10
 

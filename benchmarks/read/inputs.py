@@ -18,7 +18,7 @@ from tests.support.processes import REPOSITORY
 from tests.workloads.art import logcat, traces
 from tests.workloads.beam.lttng import write_ctf
 
-Maker = Callable[[Path, int], None]
+type Maker = Callable[[Path, int], None]
 
 _HERE = Path(__file__).parent
 _G1 = ["-XX:+UseG1GC", "-Xms48m", "-Xmx48m", "-Xmn4m"]

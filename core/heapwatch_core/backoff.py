@@ -34,5 +34,5 @@ def _asked_ns(retry_after: str, now_ns: int) -> int:
     try:
         date = parsedate_tz(retry_after)
         return mktime_tz(date) * SECOND_NS - now_ns if date else int(retry_after) * SECOND_NS
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0

@@ -7,7 +7,6 @@ Where a registry is set, the schemas are kept there instead.
 import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
 
 from kafka import TopicPartition
 
@@ -22,15 +21,12 @@ from heapwatch_core.topics import TopicFacts
 from heapwatch_schemas.catalog import Schema, message_schema
 from heapwatch_schemas.framing import CONFLUENT_MARK, single_object_header
 
-if TYPE_CHECKING:
-    from heapwatch_schemas.registry import Registry
+# Lazy: an agent with no registry carries no HTTP client.
+lazy from heapwatch_schemas.registry import Registry, RegistryError
 
 
 @contextmanager
-def registry_of(settings: KafkaSettings) -> Iterator["Registry"]:
-    # Imported here, so that an agent with no registry carries no HTTP client.
-    from heapwatch_schemas.registry import Registry, RegistryError
-
+def registry_of(settings: KafkaSettings) -> Iterator[Registry]:
     if not settings.registry_url:
         raise HeapwatchError("no schema registry is set: set HEAPWATCH_REGISTRY_URL")
     password = secret_text(settings.registry_password, settings.registry_password_file)
@@ -98,6 +94,6 @@ class Directory:
 def _parsed(text: bytes) -> Schema | None:
     try:
         schema = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return schema if isinstance(schema, dict) else None

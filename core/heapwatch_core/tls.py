@@ -14,7 +14,7 @@ def tls_context(
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise HeapwatchError(f"{ca_file} must hold PEM certificates: {error}") from None
-    # From Python 3.13 this is on, and refuses private authorities such as those of older EKS clusters.
+    # This is on by default, and refuses private authorities such as those of older EKS clusters.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     try:
         if cert_file:

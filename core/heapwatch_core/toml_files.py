@@ -33,7 +33,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise HeapwatchError(f"{path} is not valid TOML: {error}{_hint(text, str(error))}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise HeapwatchError(f"{path} is not valid TOML: a value is too long or too deeply nested") from None
 
 

@@ -3,8 +3,9 @@
   <groupId>heapwatch</groupId>
   <artifactId>publish-example</artifactId>
   <version>1</version>
+  <properties><maven.compiler.release>25</maven.compiler.release></properties>
   <dependencies>
     <dependency><groupId>org.apache.avro</groupId><artifactId>avro</artifactId><version>1.12.2</version></dependency>
-    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-clients</artifactId><version>4.2.2</version></dependency>
+    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-clients</artifactId><version>4.4.0</version></dependency>
   </dependencies>
 </project>

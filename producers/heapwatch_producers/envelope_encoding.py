@@ -16,7 +16,7 @@ from heapwatch_schemas.catalog import event_schemas
 from heapwatch_schemas.envelope import Batch, Process
 from heapwatch_schemas.framing import encode_record
 
-_Encode = Callable[[Any], bytes]
+type _Encode = Callable[[Any], bytes]
 _REMEMBERED = 256
 _NULL_BRANCH, _VALUE_BRANCH, _END_OF_ARRAY = b"\x00", b"\x02", b"\x00"
 
@@ -31,7 +31,7 @@ def _batch(batch: Batch) -> bytes:
     parts = [_process(process[:-1], tuple(process.labels.items())), *map(_long, batch[1:4])]
     for name, encoders in _field_encoders().items():
         if events := by_type.get(name):
-            parts.append(_array([b"".join(map(call, encoders, event)) for event in events]))
+            parts.append(_array([b"".join(map(call, encoders, event, strict=True)) for event in events]))
         else:
             parts.append(_END_OF_ARRAY)
     return b"".join(parts)

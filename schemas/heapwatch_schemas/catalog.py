@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-Schema = dict[str, Any]
+type Schema = dict[str, Any]
 
 _AVRO_FOLDER = Path(__file__).parent / "avro"
 

@@ -59,7 +59,7 @@ def envelope_fault(schema: Schema) -> str | None:
     try:
         avro.schema.parse(json.dumps(schema))
         return next(_envelope_faults(schema), None)
-    except (avro.errors.AvroException, KeyError, TypeError, IndexError, StopIteration, RecursionError):
+    except avro.errors.AvroException, KeyError, TypeError, IndexError, StopIteration, RecursionError:
         return "it is not an Envelope"
 
 

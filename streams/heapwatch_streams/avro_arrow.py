@@ -42,7 +42,7 @@ class AvroCodec:
             records = pyruhvro.deserialize_array(bodies, self._checked_text)
             # pyruhvro does not check that strings are UTF-8.
             records.validate(full=True)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             raise
         except BaseException as error:  # A panic in Rust is no Exception.
             raise BadAvroError(str(error).partition("\n")[0][:200]) from error

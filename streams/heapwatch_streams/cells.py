@@ -19,7 +19,7 @@ class Cells:
     def __init__(self, groups: Groups, time_ns: Integers, ids: Integers) -> None:
         self._groups, self._time_ns, self._ids = groups, time_ns, ids
 
-    def only(self, rows: Integers) -> "Cells":
+    def only(self, rows: Integers) -> Cells:
         return Cells(
             by_key(self._groups.of_row[rows], self._groups.size), self._time_ns[rows], self._ids[rows]
         )

@@ -18,7 +18,7 @@ from heapwatch_streams.avro_arrow import AvroCodec, BadAvroError
 from heapwatch_streams.tables import BatchTables, EventTable, Integers, arrow_schema, integers
 from heapwatch_streams.validation import faulty_batches
 
-WriterSchemas = Callable[[set[bytes]], Mapping[bytes, Schema]]
+type WriterSchemas = Callable[[set[bytes]], Mapping[bytes, Schema]]
 
 
 class Decoded(NamedTuple):

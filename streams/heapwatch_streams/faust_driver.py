@@ -9,13 +9,17 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
+import aiokafka.util
 from aiokafka import TopicPartition
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import IllegalStateError, KafkaError
-from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from heapwatch_streams.worker import Fetched
+
+# Faust's driver imports this name, which aiokafka 0.15 dropped. It calls it only for a fixed API version.
+aiokafka.util.parse_kafka_version = None
+from faust.transport.drivers import aiokafka as driver  # noqa: E402
 
 _FETCH_WAIT_SECONDS = 0.3
 # Faust would log its services' every step under this module's name, and so at our level.
@@ -47,7 +51,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
                 )
                 for partition, offset in offsets.items()
             }
-        except (IllegalStateError, AssertionError, TimeoutError):
+        except IllegalStateError, AssertionError, TimeoutError:
             # aiokafka raises the first two for a partition that a rebalance has just taken away.
             return {}
 
@@ -62,7 +66,7 @@ class Consumer(driver.Consumer):
     logger = _faust_log
     _thread: ConsumerThread
     # Called again and again while Faust lets records flow.
-    on_turn: Callable[["Consumer"], Awaitable[None]]
+    on_turn: Callable[[Consumer], Awaitable[None]]
 
     def _new_consumer_thread(self) -> ConsumerThread:
         return ConsumerThread(self, loop=self.loop, beacon=self.beacon)

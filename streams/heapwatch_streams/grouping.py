@@ -38,7 +38,7 @@ class Groups(NamedTuple):
     def greatest(self, values: Integers) -> Integers:
         return self._reduce(np.maximum, _INT64.min, values)
 
-    def only(self, rows: Integers) -> "Groups":
+    def only(self, rows: Integers) -> Groups:
         """The same groups over some of the rows, which must leave none empty."""
         return Groups(self.of_row[rows], self.size)
 

@@ -10,8 +10,8 @@ from heapwatch_core import metrics
 from heapwatch_streams.tables import BatchTables, EventTable, integers
 
 # The rising bounds of disjoint stretches: after, through, after, through...
-Bounds = list[int]
-LoadMarks = Callable[[Sequence[int]], Mapping[int, Bounds]]
+type Bounds = list[int]
+type LoadMarks = Callable[[Sequence[int]], Mapping[int, Bounds]]
 
 # Marks that went unused for this many commits leave memory. The store still has them.
 _COMMITS_KEPT = 30

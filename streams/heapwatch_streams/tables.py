@@ -15,7 +15,7 @@ from heapwatch_schemas.catalog import Schema, event_schemas
 from heapwatch_schemas.envelope import Batch
 from heapwatch_schemas.events import Event
 
-Integers = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 
 _ARROW_TYPES = {"boolean": pa.bool_(), "int": pa.int32(), "long": pa.int64(), "string": pa.string()}
 

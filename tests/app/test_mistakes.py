@@ -47,6 +47,17 @@ def test_a_file_that_is_missing_or_forbidden(tmp_path, command):
     assert "name: Permission denied" in refusal(*command, path)
 
 
+def test_a_forbidden_file_in_a_folder_is_named_and_the_others_are_read(tmp_path):
+    logs, private = tmp_path / "logs", tmp_path / "private"
+    logs.mkdir()
+    private.mkdir(0)
+    (logs / "hidden.log").symlink_to(private / "gc.log")
+    (logs / "open.xz").symlink_to(LOG)
+    done = run("events", logs, stdout=subprocess.PIPE)
+    assert "hidden.log: Permission denied" in done.stderr
+    assert "GcPause" in done.stdout
+
+
 def test_a_data_folder_that_is_forbidden_or_a_file(data_dir):
     history = data_dir / "history.duckdb"
     assert "is a file: set --data-dir" in refusal(*UP, "--data-dir", history)

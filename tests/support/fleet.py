@@ -18,7 +18,7 @@ class Stack:
         self.folder = folder
 
     def start(self):
-        need("java", "a JDK, 17 or later")
+        need("java", "JDK 25")
         need("mvn", "Maven")
         need("redis-server", "Redis")
         printed = subprocess.check_output(

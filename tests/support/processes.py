@@ -36,7 +36,7 @@ def eventually(check, seconds=90):
             result = check()
             assert result is not False, "the condition did not come true"
             return result
-        except (AssertionError, httpx.TransportError):
+        except AssertionError, httpx.TransportError:
             if time.monotonic() > deadline:
                 raise
         time.sleep(0.25)

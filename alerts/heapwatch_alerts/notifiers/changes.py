@@ -8,9 +8,9 @@ from heapwatch_core.clock import HOUR_NS
 _NEWS_NS = HOUR_NS
 
 # Raises if the alert is to be sent again.
-Send = Callable[[Alert, int], None]
+type Send = Callable[[Alert, int], None]
 # Stores what was last said of each alert; None forgets it.
-Remember = Callable[[Mapping[str, str | None]], None]
+type Remember = Callable[[Mapping[str, str | None]], None]
 
 
 class Changes:

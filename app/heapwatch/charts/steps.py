@@ -26,7 +26,7 @@ class Steps:
     even_middles_ns: range
 
     @classmethod
-    def over(cls, query: Query, rows: Selection, most: int) -> "Steps":
+    def over(cls, query: Query, rows: Selection, most: int) -> Steps:
         [extent] = rows.select(
             query, "SELECT min(start_ns), max(start_ns), min(width_ns), max(width_ns) FROM chosen"
         )

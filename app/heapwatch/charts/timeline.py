@@ -17,8 +17,8 @@ _MOST_STEPS = 400
 # A silence this many times the spacing round it is drawn as a gap.
 _GAP_SPACINGS = 10
 
-Labels = dict[str, Any]
-Points = Mapping[int, float]
+type Labels = dict[str, Any]
+type Points = Mapping[int, float]
 
 
 class Cell(NamedTuple):

@@ -4,6 +4,12 @@ from typing import Any
 import click
 
 from heapwatch import flags
+lazy from heapwatch.lifetime import begin_role
+lazy from heapwatch.settings import load_settings
+lazy from heapwatch.status import serve_status
+lazy from heapwatch_core.errors import UnavailableError
+lazy from heapwatch_core.own_memory import share_one_arena, spare_the_garbage_collector
+lazy from heapwatch_producers.agent import Agent
 
 _log = logging.getLogger(__name__)
 # More than a round's events, which are freed as it ends.
@@ -26,13 +32,6 @@ def command(standard_input: str | None, **given: Any) -> None:
 
     With -, read standard input, and exit once all of it is published.
     """
-    from heapwatch.lifetime import begin_role
-    from heapwatch.settings import load_settings
-    from heapwatch.status import serve_status
-    from heapwatch_core.errors import UnavailableError
-    from heapwatch_core.own_memory import share_one_arena, spare_the_garbage_collector
-    from heapwatch_producers.agent import Agent
-
     if standard_input and given["discover"] is None:
         # The program at the other end of the pipe would be found too, and its pauses counted twice.
         given["discover"] = False

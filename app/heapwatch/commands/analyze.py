@@ -1,14 +1,16 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from heapwatch_core.errors import HeapwatchError
-
-if TYPE_CHECKING:
-    from heapwatch_alerts.model import Severity
+lazy from heapwatch.file_input import batches_from, note
+lazy from heapwatch.read_ahead import read_ahead
+lazy from heapwatch.reports.html import html_report
+lazy from heapwatch.reports.terminal import print_report
+lazy from heapwatch_alerts.model import Severity
+lazy from heapwatch_core.own_memory import spare_the_garbage_collector
 
 # 1 is for input that cannot be read, and 2 for a wrong command line.
 _FINDINGS_STATUS = 3
@@ -32,14 +34,10 @@ def command(
     as_json: bool,
     html: Path | None,
     baseline: tuple[Path, ...],
-    fail_on: "Severity | None",
+    fail_on: Severity | None,
     rules: Path | None,
 ) -> None:
     """Report on finished logs, recordings and traces: files, folders or standard input (-)."""
-    from heapwatch.file_input import batches_from, note
-    from heapwatch.read_ahead import read_ahead
-    from heapwatch_core.own_memory import spare_the_garbage_collector
-
     html_is_output = html == Path("-")
     if html_is_output and as_json:
         raise click.UsageError("--json and --html - both want standard output")
@@ -47,6 +45,7 @@ def command(
         _refuse_to_overwrite(html)
     spare_the_garbage_collector(_OBJECTS_PER_COLLECTION)
     with read_ahead(baseline) as read_baseline, read_ahead(paths) as read:
+        # Not lazy, so that they load while the input is being read.
         from heapwatch.analysis import history_of
         from heapwatch.reports.runs import runs_of, summaries_of
         from heapwatch_alerts.model import rank
@@ -63,14 +62,10 @@ def command(
             f"{unpaired} of {len(runs)} runs have no baseline: it must hold one run of their runtime or name"
         )
     if html:
-        from heapwatch.reports.html import html_report
-
         _write(html, html_report(query, runs))
     if as_json:
         click.echo(json.dumps({"processes": [run.as_json() for run in runs]}, indent=2))
     elif not html_is_output:
-        from heapwatch.reports.terminal import print_report
-
         print_report(runs)
     if fail_on and not runs:
         raise HeapwatchError("the input holds no events, so --fail-on has nothing to judge")

@@ -3,6 +3,9 @@ from typing import Any
 import click
 
 from heapwatch import flags
+lazy from heapwatch.doctor.checkup import checkup
+lazy from heapwatch.logs import start_logging
+lazy from heapwatch.settings import load_settings
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
 
@@ -22,10 +25,6 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
 @flags.config
 def command(roles: tuple[str, ...], **given: Any) -> None:
     """Name what is unreachable, not permitted or unsafely set. Exits with 1 if any check fails."""
-    from heapwatch.doctor.checkup import checkup
-    from heapwatch.logs import start_logging
-    from heapwatch.settings import load_settings
-
     settings = load_settings(given)
     start_logging("doctor", settings)
     failed = False

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import click
 
+lazy from heapwatch.file_input import batches_in
+lazy from heapwatch_core.ids import format_process_id
+
 
 @click.command("events")
 @click.argument(
@@ -14,9 +17,6 @@ def command(paths: tuple[Path, ...]) -> None:
 
     The format is told from the content.
     """
-    from heapwatch.file_input import batches_in
-    from heapwatch_core.ids import format_process_id
-
     for batch in batches_in(paths):
         process = {"process": format_process_id(batch.process.id)}
         lines = (

@@ -1,18 +1,21 @@
 import signal
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import pyarrow as pa
+lazy from rich.box import SIMPLE_HEAD
+lazy from rich.table import Table
 
 from heapwatch import flags
 from heapwatch.printable import printable
 from heapwatch_core.errors import HeapwatchError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from heapwatch.settings import Settings
-    from heapwatch_sinks.history.store import History
+lazy from heapwatch import client
+lazy from heapwatch.reports.text import inert, show
+lazy from heapwatch.settings import Settings, load_settings
+lazy from heapwatch.sql.results import cell_text, encoded, plain_rows
+lazy from heapwatch.sql.sandbox import run_query
+lazy from heapwatch_sinks.history.store import History
 
 _MOST_TABLE_ROWS = 1000
 
@@ -33,9 +36,6 @@ def command(sql: str, result_format: Any, timeout: float, **given: Any) -> None:
 
     The views are processes, windows, service_windows and pauses. 'DESCRIBE pauses' lists a view's columns.
     """
-    from heapwatch.settings import load_settings
-    from heapwatch.sql.results import encoded
-
     if result_format == "parquet" and sys.stdout.isatty():
         raise HeapwatchError("Parquet is binary: send it to a file with > FILE")
     settings = load_settings(given)
@@ -52,13 +52,8 @@ def command(sql: str, result_format: Any, timeout: float, **given: Any) -> None:
         sys.stdout.buffer.write(encoded(table, result_format))
 
 
-def _answer(settings: "Settings", sql: str, seconds: float, *, names_server: bool) -> "pa.Table":
-    import pyarrow as pa
-
-    from heapwatch import client
-    from heapwatch.sql.sandbox import run_query
-
-    def read(history: "History") -> pa.Table:
+def _answer(settings: Settings, sql: str, seconds: float, *, names_server: bool) -> pa.Table:
+    def read(history: History) -> pa.Table:
         with history.cursor() as cursor:
             return run_query(cursor, sql, seconds)
 
@@ -69,13 +64,7 @@ def _answer(settings: "Settings", sql: str, seconds: float, *, names_server: boo
     return ask_server() if names_server else client.from_history(settings, read, ask_server)
 
 
-def _print(table: "pa.Table") -> None:
-    from rich.box import SIMPLE_HEAD
-    from rich.table import Table
-
-    from heapwatch.reports.text import inert, show
-    from heapwatch.sql.results import cell_text, plain_rows
-
+def _print(table: pa.Table) -> None:
     rows = list(plain_rows(table.slice(0, _MOST_TABLE_ROWS)))
     shown = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for at, name in enumerate(table.column_names):

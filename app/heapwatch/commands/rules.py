@@ -2,17 +2,24 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import track
 
 from heapwatch import flags
 from heapwatch.durations import parse_duration_ns
 from heapwatch_core.clock import HOUR_NS
-
-if TYPE_CHECKING:
-    from heapwatch.rule_trials import Trial
-    from heapwatch.settings import Settings
+lazy from heapwatch import client
+lazy from heapwatch.analysis import history_of
+lazy from heapwatch.file_input import batches_in
+lazy from heapwatch.reports.text import inert, show
+lazy from heapwatch.rule_trials import SERVER_SECONDS, Trial
+lazy from heapwatch.settings import Settings, load_settings
+lazy from heapwatch_alerts.rulebook import load_rulebook
+lazy from heapwatch_alerts.wording import moment
+lazy from heapwatch_core.toml_files import read_toml
 
 
 @click.group("rules")
@@ -28,9 +35,6 @@ def check(**given: Any) -> None:
 
     With no FILE, the one in the setting `rules`, or else the built-in rules alone.
     """
-    from heapwatch.settings import load_settings
-    from heapwatch_alerts.rulebook import load_rulebook
-
     rulebook = load_rulebook(load_settings(given).rules)
     lines = {name: vars(rule) for name, rule in rulebook.rules.items()}
     for pattern, changes in rulebook.overrides.items():
@@ -61,11 +65,6 @@ def test(
     **given: Any,
 ) -> None:
     """Show what would have fired over files or, with none, over the history. Nobody is notified."""
-    from heapwatch.rule_trials import Trial
-    from heapwatch.settings import load_settings
-    from heapwatch_alerts.rulebook import load_rulebook
-    from heapwatch_core.toml_files import read_toml
-
     settings = load_settings(given)
     load_rulebook(settings.rules)
     trial = Trial(
@@ -75,9 +74,6 @@ def test(
         step_ns=step or None,
     )
     if paths:
-        from heapwatch.analysis import history_of
-        from heapwatch.file_input import batches_in
-
         alerts = trial.run(history_of(batches_in(paths, show_progress=True)).query, _with_progress)
     else:
         alerts = _over_history(settings, trial, names_server=bool(given["listen"]))
@@ -88,18 +84,12 @@ def test(
 
 
 def _with_progress(times_ns: list[int]) -> Iterable[int]:
-    from rich.console import Console
-    from rich.progress import track
-
     return track(
         times_ns, "Trying", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     )
 
 
-def _over_history(settings: "Settings", trial: "Trial", *, names_server: bool) -> list[dict[str, Any]]:
-    from heapwatch import client
-    from heapwatch.rule_trials import SERVER_SECONDS
-
+def _over_history(settings: Settings, trial: Trial, *, names_server: bool) -> list[dict[str, Any]]:
     def ask_server() -> list[dict[str, Any]]:
         answer = client.post(settings, "/api/v1/rules/test", trial.model_dump(), 2 * SERVER_SECONDS)
         return list(json.loads(answer)["alerts"])
@@ -110,9 +100,6 @@ def _over_history(settings: "Settings", trial: "Trial", *, names_server: bool) -
 
 
 def _print(alerts: list[dict[str, Any]]) -> None:
-    from heapwatch.reports.text import inert, show
-    from heapwatch_alerts.wording import moment
-
     lines = []
     for alert in alerts:
         until = moment(alert["resolved_ns"]) if alert["resolved_ns"] else "the end"

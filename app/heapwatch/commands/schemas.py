@@ -1,12 +1,22 @@
 import json
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
+lazy import avro.errors
+lazy import avro.schema
 
 from heapwatch import flags
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_schemas.catalog import Schema, event_schemas, message_schema
+lazy from heapwatch.logs import start_logging
+lazy from heapwatch.settings import load_settings
+lazy from heapwatch_core.directory import Directory
+lazy from heapwatch_core.kafka import admin_client, errors_explained
+lazy from heapwatch_core.topics import ensure_topic, topic_shapes
+lazy from heapwatch_schemas.compatibility import incompatibilities, released_schemas
+lazy from heapwatch_schemas.framing import single_object_header
 
 # Each message's schema, and the setting that names its topic.
 _MESSAGES = {"Envelope": "events_topic", "Windows": "windows_topic", "Alert": "alerts_topic"}
@@ -21,8 +31,6 @@ def command() -> None:
 @command.command("list")
 def list_schemas() -> None:
     """List the messages, with the header that begins each, and the events."""
-    from heapwatch_schemas.framing import single_object_header
-
     formatter = click.HelpFormatter()
     with formatter.section("Messages"):
         formatter.write_dl([(name, single_object_header(message_schema(name)).hex()) for name in _MESSAGES])
@@ -42,8 +50,6 @@ def show(name: str) -> None:
 @_files
 def check(files: tuple[Path, ...]) -> None:
     """Check that this release's schemas, or those in FILES, and all released ones can read each other."""
-    from heapwatch_schemas.compatibility import incompatibilities, released_schemas
-
     problems = 0
     for schema in _schemas(files):
         for release, released in released_schemas(schema["name"]).items():
@@ -61,14 +67,6 @@ def check(files: tuple[Path, ...]) -> None:
 @click.pass_context
 def register(context: click.Context, /, files: tuple[Path, ...], **given: Any) -> None:
     """Check the schemas, then put them in the registry or, with none set, on the catalog topic."""
-    from contextlib import closing
-
-    from heapwatch.logs import start_logging
-    from heapwatch.settings import load_settings
-    from heapwatch_core.directory import Directory
-    from heapwatch_core.kafka import admin_client, errors_explained
-    from heapwatch_core.topics import ensure_topic, topic_shapes
-
     settings = load_settings(given)
     start_logging("schemas", settings)
     context.invoke(check, files=files)
@@ -88,9 +86,6 @@ def _schemas(files: tuple[Path, ...]) -> list[Schema]:
 
 
 def _read(path: Path) -> Schema:
-    import avro.errors
-    import avro.schema
-
     try:
         schema: Schema = json.loads(path.read_bytes())
         avro.schema.parse(json.dumps(schema))

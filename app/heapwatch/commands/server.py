@@ -3,6 +3,11 @@ from typing import Any
 import click
 
 from heapwatch import flags
+lazy from heapwatch.fleet_intake import FleetIntake
+lazy from heapwatch.settings import load_settings
+lazy from heapwatch.station import run_station
+lazy from heapwatch_core.kafka import bootstrap_servers
+lazy from heapwatch_core.tasks import Task
 
 
 @click.command("server")
@@ -14,12 +19,6 @@ from heapwatch import flags
 @flags.config
 def command(**given: Any) -> None:
     """Keep the history from the windows topic, serve the page and the API, and raise alerts."""
-    from heapwatch.fleet_intake import FleetIntake
-    from heapwatch.settings import load_settings
-    from heapwatch.station import run_station
-    from heapwatch_core.kafka import bootstrap_servers
-    from heapwatch_core.tasks import Task
-
     settings = load_settings(given)
     bootstrap_servers(settings)
     run_station(

@@ -1,14 +1,20 @@
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from tempfile import TemporaryDirectory
 
 import click
 
 from heapwatch import flags
-
-if TYPE_CHECKING:
-    from heapwatch.settings import Settings
+lazy from heapwatch.demo.fleet import DemoFleet
+lazy from heapwatch.demo.isolation import claim_for_demo, demo_settings, refuse_demo_history
+lazy from heapwatch.local_intake import LocalIntake
+lazy from heapwatch.settings import Settings, load_settings
+lazy from heapwatch.station import run_station
+lazy from heapwatch_core.tasks import Task
+lazy from heapwatch_producers.live.collector import Collector
+lazy from heapwatch_sinks.history.store import History
 
 
 @click.command("up")
@@ -22,11 +28,6 @@ if TYPE_CHECKING:
 @flags.config
 def command(demo: bool, **given: Any) -> None:
     """Run the whole product on this machine: readers, history, rules and page, with no broker."""
-    from tempfile import TemporaryDirectory
-
-    from heapwatch.demo.isolation import demo_settings
-    from heapwatch.settings import load_settings
-
     settings = load_settings(given)
     if not demo:
         _run(settings, is_demo=False)
@@ -36,15 +37,7 @@ def command(demo: bool, **given: Any) -> None:
         _run(demo_settings(settings, data_dir, given), is_demo=True)
 
 
-def _run(settings: "Settings", *, is_demo: bool) -> None:
-    from heapwatch.demo.fleet import DemoFleet
-    from heapwatch.demo.isolation import claim_for_demo, refuse_demo_history
-    from heapwatch.local_intake import LocalIntake
-    from heapwatch.station import run_station
-    from heapwatch_core.tasks import Task
-    from heapwatch_producers.live.collector import Collector
-    from heapwatch_sinks.history.store import History
-
+def _run(settings: Settings, *, is_demo: bool) -> None:
     def intake(history: History) -> list[Task]:
         deliver = LocalIntake(history, settings.window_ns).deliver
         replayed = []

@@ -18,7 +18,7 @@ from heapwatch_schemas.envelope import BIASED_LABEL
 # Resident memory is among them because it shows that a process which does not collect is still running.
 HEADLINE_METRICS = (PAUSES, TOTAL_TIME, ALLOCATED, FLOORS, MAX_HEAP, RESIDENT)
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 Basis = Literal["live", "upper_bound"]
 
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 import pyarrow as pa
+lazy from pyarrow import parquet
 
 from heapwatch.sql.sandbox import QueryError
 
@@ -87,8 +88,6 @@ def _spreadsheet_cell(value: Any) -> str:
 
 
 def _parquet(table: pa.Table) -> bytes:
-    from pyarrow import parquet
-
     sink = io.BytesIO()
     parquet.write_table(table, sink)
     return sink.getvalue()

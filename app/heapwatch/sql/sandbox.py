@@ -43,7 +43,7 @@ def run_query(cursor: duckdb.DuckDBPyConnection, sql: str, seconds: float) -> pa
         cursor.execute("BEGIN TRANSACTION READ ONLY")
         timer.start()
         return _bounded(cursor.sql(sql).to_arrow_reader(_BATCH_ROWS))
-    except (duckdb.FatalException, duckdb.InternalException):
+    except duckdb.FatalException, duckdb.InternalException:
         raise
     # What goes wrong while rows are fetched comes through Arrow.
     except (duckdb.Error, OSError, pa.ArrowException) as error:

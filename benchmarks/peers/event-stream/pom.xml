@@ -3,5 +3,6 @@
   <groupId>heapwatch</groupId>
   <artifactId>event-stream-peer</artifactId>
   <version>1</version>
+  <properties><maven.compiler.release>25</maven.compiler.release></properties>
   <!-- It needs only the JDK. -->
 </project>

@@ -3,6 +3,7 @@
   <groupId>heapwatch</groupId>
   <artifactId>gcviewer-peer</artifactId>
   <version>1</version>
+  <properties><maven.compiler.release>25</maven.compiler.release></properties>
   <dependencies>
     <dependency><groupId>com.github.chewiebug</groupId><artifactId>gcviewer</artifactId><version>1.36</version></dependency>
   </dependencies>

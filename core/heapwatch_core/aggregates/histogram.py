@@ -15,7 +15,7 @@ ZERO_BUCKET = -2
 def bucket_of(values: NDArray[np.int64]) -> NDArray[np.int64]:
     """Bucket i holds values above 2^(i/32), up to and including 2^((i+1)/32)."""
     buckets = np.ceil(np.log2(np.maximum(values, 1)) * BUCKETS_PER_DOUBLING).astype(np.int64) - 1
-    return np.where(values > 0, buckets, ZERO_BUCKET)
+    return np.where(values > 0, buckets, np.int64(ZERO_BUCKET))
 
 
 def upper_bound(bucket: int) -> float:

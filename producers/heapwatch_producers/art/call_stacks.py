@@ -60,7 +60,7 @@ class CallStacks:
         for thread_id in thread_ids:
             if thread_id not in self._threads:
                 self._threads[thread_id] = ThreadTally(int(readings_us[start]), self._repairs)
-            end = start + counts[thread_id]
+            end = start + int(counts[thread_id])
             self._threads[thread_id].add(words[start:end], readings_us[start:end])
             start = end
         threads = self._threads.values()

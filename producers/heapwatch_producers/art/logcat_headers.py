@@ -89,7 +89,7 @@ def _calendar_time(stamp: tuple[str, ...], written_ns: int | None, zone: tzinfo 
             stated_zone = datetime.strptime(offset, "%z").tzinfo if offset else zone
             moment = datetime(candidate, month, day, hour, minute, second, tzinfo=stated_zone)
             time_ns = int(moment.timestamp()) * SECOND_NS + int(fraction.ljust(9, "0"))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
         if 0 <= time_ns <= latest_ns:
             return Time(time_ns, "wall", is_zone_assumed=not offset)

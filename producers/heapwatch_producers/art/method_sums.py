@@ -12,7 +12,7 @@ _INDEX_BITS = 30
 class MethodSums:
     """`methods` rises, and `sums` goes with it."""
 
-    def __init__(self, parts: Iterable["MethodSums"] = ()) -> None:
+    def __init__(self, parts: Iterable[MethodSums] = ()) -> None:
         self.methods: Integers = np.empty(0, np.int64)
         self.sums: Integers = np.empty(0, np.int64)
         if parts := list(parts):

@@ -5,13 +5,12 @@ import struct
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
 
 from heapwatch_producers.art.trace_summary import Summary
 from heapwatch_producers.reading.reader import Origin, Output, UnreadableError
 
-if TYPE_CHECKING:
-    from heapwatch_producers.art.call_stacks import CallStacks
+# Lazy: numpy is a large part of a small agent, and most never meet a method trace.
+lazy from heapwatch_producers.art.call_stacks import CallStacks
 
 MAGIC = re.compile(rb"\*version\r?\n\d|SLOW[\x01-\x0f\xf1-\xff]\0")
 # Room for the names of a million methods.
@@ -88,9 +87,6 @@ class _Trace:
             raise UnreadableError("a method trace whose header is damaged")
         if len(self.unread) < at + header_bytes:
             return at
-        # Imported here: numpy is a large part of a small agent, and most never meet a method trace.
-        from heapwatch_producers.art.call_stacks import CallStacks
-
         self._record_bytes = {1: 9, 2: 10}.get(version, record_bytes)
         self.stacks = CallStacks(1 if version == 1 else 2, self._record_bytes, self.repairs)
         self.summary.start_us, self.step = start_us, self._records
@@ -138,8 +134,7 @@ class _Trace:
 
 @cache
 def _until_announcement(record_bytes: int) -> re.Pattern[bytes]:
-    # Without the last choice, Python before 3.11.5 ends the match inside the record that failed.
-    return re.compile(rb"(?:(?!\0\0).{%d}|(?!))*+" % record_bytes, re.DOTALL)
+    return re.compile(rb"(?:(?!\0\0).{%d})*+" % record_bytes, re.DOTALL)
 
 
 def _check_summary_size(size_bytes: int) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+type Integers = NDArray[np.int64]
 
 # The low bits of a record's method word: 0 enters, 1 returns, and 2 is left by an exception.
 ACTION_BITS = 3

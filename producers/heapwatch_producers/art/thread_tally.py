@@ -13,7 +13,7 @@ _CLOCK_WRAP_US = 1 << 32
 _LONGEST_STEP_BACK_US = 60_000_000
 
 # For each method that was left without having been entered: its own microseconds, and when it was last left.
-_Untraced = dict[int, tuple[int, int]]
+type _Untraced = dict[int, tuple[int, int]]
 
 
 class ThreadTally:

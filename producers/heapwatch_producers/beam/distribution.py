@@ -14,7 +14,7 @@ from heapwatch_producers.beam.allocators import DamagedTermError, Term
 from heapwatch_producers.beam.epmd import TIMEOUT_SECONDS, Listener
 from heapwatch_producers.beam.external_terms import MAX_TERM_BYTES, Pid, decode, encode
 
-Call = tuple[str, str, list[Term]]
+type Call = tuple[str, str, list[Term]]
 
 # The capabilities that any release demands, from OTP's dist.hrl. Without "published", we are hidden;
 # without the atom cache and fragments, each message is a whole term.

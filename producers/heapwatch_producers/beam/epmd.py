@@ -30,7 +30,7 @@ class NodeAddress(NamedTuple):
     port: int | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "NodeAddress":
+    def parse(cls, text: str) -> NodeAddress:
         found = re.fullmatch(rf":?['\"]?({_NAME})@({_NAME})['\"]?(?::(\d{{1,5}}))?", text.strip(), re.ASCII)
         if not found or int(found[3] or 1) not in range(1, 1 << 16):
             raise HeapwatchError(f"beam_nodes: {text!r} is no node: write NAME@HOST or NAME@HOST:PORT")

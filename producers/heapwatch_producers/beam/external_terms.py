@@ -111,7 +111,7 @@ class Decoder:
             self._inflater, self._inflated = zlib.decompressobj(), bytearray([_VERSION])
         return []
 
-    def _inflate(self, inflater: "zlib._Decompress") -> list[Term]:
+    def _inflate(self, inflater: zlib._Decompress) -> list[Term]:
         """A byte at a time, as zlib does not say where it met damage."""
         try:
             while self._unread and not inflater.eof:

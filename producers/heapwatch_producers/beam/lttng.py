@@ -57,7 +57,7 @@ class LttngReader:
                 continue
             try:
                 self._take(record, piece[piece.rfind("\n", 0, record.start()) + 1 : record.start()], position)
-            except (KeyError, ValueError, OverflowError):
+            except KeyError, ValueError, OverflowError:
                 self._output.skip(position, "damaged LTTng event")
 
     def finish(self, position: int) -> None:

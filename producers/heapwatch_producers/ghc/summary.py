@@ -10,7 +10,7 @@ from heapwatch_producers.ghc.numbers import COUNT, SECONDS, nanoseconds
 from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import AllocStat, Event, GcTotals, GenerationStat, HeapFloor, SparkStat
 
-Figures = dict[str, int]
+type Figures = dict[str, int]
 
 # One of these is in every line that holds a figure or ends a summary.
 KEYWORDS = (

@@ -6,9 +6,9 @@ from heapwatch_producers.reading.reader import Stamp
 from heapwatch_schemas.events import AllocStat, Event, GcPause, GenerationStat, HeapFloor
 
 # Bytes used before a collection, used after it, and committed.
-Pool = tuple[int, int, int | None]
+type Pool = tuple[int, int, int | None]
 # By name: young and old, or else eden, survivor, old and humongous; and metaspace.
-Pools = Mapping[str, Pool]
+type Pools = Mapping[str, Pool]
 
 
 def left_by_cycle(before_bytes: int, after_bytes: int) -> int:

@@ -16,7 +16,7 @@ from heapwatch_producers.reading.limits import all_within_limits
 from heapwatch_producers.runtimes import runtime_modules
 from heapwatch_schemas.envelope import Batch
 
-Deliver = Callable[[list[Batch]], None]
+type Deliver = Callable[[list[Batch]], None]
 
 MISSED_POLL = "poll missed while the spool or the disk was full"
 # A backlog is read for this long in each call, so that the polled sources keep their pace.

@@ -85,7 +85,7 @@ class StandardInput:
                         time.sleep(_WAIT_SECONDS)  # The disk is full.
                 while self._received_bytes - self._delivered_bytes() > most_bytes and not self._is_packed():
                     time.sleep(_WAIT_SECONDS)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             pass  # The pipe broke, or its reader refused it and closed the copy.
         finally:
             self._has_ended = True

@@ -16,10 +16,10 @@ from heapwatch_producers.reading.stream import Stream
 from heapwatch_producers.reading.unpacking import DAMAGED, DamagedError
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 
-Note = Callable[[str], None]
-Advance = Callable[[int], None]
+type Note = Callable[[str], None]
+type Advance = Callable[[int], None]
 # `read_paths`, with its paths given.
-Read = Callable[[Note, Advance], Iterator[Batch]]
+type Read = Callable[[Note, Advance], Iterator[Batch]]
 
 # Files that agree this far are one file, given twice or copied at two times.
 _SAME_FILE_BYTES = 64 << 10

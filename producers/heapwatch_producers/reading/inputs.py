@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import stat
 import sys
 import tempfile
 import time
@@ -13,6 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from heapwatch_core.file_modes import file_mode
 from heapwatch_producers.reading.archives import Member, is_archive, members
 from heapwatch_producers.reading.reader import FolderFormat, Listing, UnreadableError
 from heapwatch_producers.reading.unpacking import COMPRESSED_MAGIC, MAGIC_BYTES, DamagedError, pieces
@@ -48,10 +50,19 @@ def inputs_of(path: Path, open_files: ExitStack) -> Iterator[Input]:
             )
         else:
             for entry in sorted(path.iterdir()):
-                if entry.is_file() or (entry.is_dir() and not entry.is_symlink()):
+                if _is_worth_opening(entry):
                     yield from inputs_of(entry, open_files)
     except (OSError, UnreadableError) as error:
         yield Input(name, partial(_raise, error))
+
+
+def _is_worth_opening(entry: Path) -> bool:
+    try:
+        mode = file_mode(entry)
+    except OSError:
+        # Opening it then tells the user what was left out, and why.
+        return True
+    return stat.S_ISREG(mode) or (stat.S_ISDIR(mode) and not entry.is_symlink())
 
 
 def _raise(error: Exception) -> Iterator[bytes]:

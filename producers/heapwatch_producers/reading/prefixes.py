@@ -106,7 +106,7 @@ def _from_json(line: str) -> _Line | None:
     """Docker's json-file driver, and journalctl -o json."""
     try:
         record = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     match record:
         case {"log": str(text), "stream": "stdout" | "stderr" as stream, "time": str(time)}:
@@ -128,7 +128,7 @@ def _wall_ns(time: str) -> int | None:
         return None
     try:
         since = datetime.fromisoformat(parts[1] + parts[3]) - _EPOCH
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
     time_ns = since // timedelta(microseconds=1) * MICROSECOND_NS + int((parts[2] or "").ljust(9, "0"))
     return time_ns if 0 <= time_ns < 2**33 * SECOND_NS else None

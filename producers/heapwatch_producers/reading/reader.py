@@ -5,15 +5,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from heapwatch_core.errors import HeapwatchError
 from heapwatch_schemas.events import Clock, Event, Skipped
 
 # The position, time and clock with which every event begins.
-Stamp = tuple[int, int | None, Clock]
-
-_Piece_contra = TypeVar("_Piece_contra", contravariant=True)
+type Stamp = tuple[int, int | None, Clock]
 
 
 class UnreadableError(HeapwatchError):
@@ -66,7 +64,7 @@ class Output:
             self.events.clear()
 
 
-class Reader(Protocol[_Piece_contra]):
+class Reader[Piece](Protocol):
     """Turns pieces of one source into events. It never blocks, and reads no clock.
 
     An event's position is the offset just past the record that completed it, so it lies within the piece
@@ -74,7 +72,7 @@ class Reader(Protocol[_Piece_contra]):
     `Output.skip`; only a source that is refused as a whole raises, with `UnreadableError`.
     """
 
-    def feed(self, piece: _Piece_contra, offset: int) -> None:
+    def feed(self, piece: Piece, offset: int) -> None:
         """`offset` is where the piece begins in its segment. It goes back to 0 when a file is rotated."""
 
     def finish(self, position: int) -> None:

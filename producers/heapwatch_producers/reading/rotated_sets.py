@@ -72,7 +72,7 @@ def _span(source: Input) -> _Span | None:
         for piece in source.pieces():
             head = head or piece
             tail.append(piece)
-    except (OSError, UnreadableError):
+    except OSError, UnreadableError:
         pass  # It is reported when the file is read.
     first = _pauses(head[:_EDGE_BYTES], source) or _pauses(head, source)
     if not first:

@@ -20,9 +20,9 @@ from heapwatch_producers.runtimes import known_formats
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 
 # Describes the process behind an origin, given an id that comes from the content, and its runtime.
-Describe = Callable[[int, str, Origin], Process]
+type Describe = Callable[[int, str, Origin], Process]
 # Gives a segment that has no wall time another id, if a different file is known to begin the same way.
-Distinguish = Callable[[int], int]
+type Distinguish = Callable[[int], int]
 
 # A journal has lines of countless short-lived writers. The oldest that wrote no record are forgotten.
 _MOST_WRITERS = 1000

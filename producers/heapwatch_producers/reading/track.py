@@ -11,7 +11,7 @@ from heapwatch_producers.runtimes import known_formats
 from heapwatch_schemas.envelope import stable_id
 from heapwatch_schemas.events import Event, GcCpu, ProcessInfo, Skipped
 
-Found = list[tuple[Origin, list[Event]]]
+type Found = list[tuple[Origin, list[Event]]]
 
 # Two runs can begin with the same ones of these, so they do not tell one segment from another.
 UNDISTINCTIVE = (ProcessInfo, GcCpu, Skipped)

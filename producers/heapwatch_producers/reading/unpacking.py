@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
+# Lazy: its decompressors are a large part of a small agent.
+lazy from xopen import xopen
+
 from heapwatch_producers.reading.reader import UnreadableError
 
 PIECE_BYTES = 1 << 20
@@ -103,9 +106,6 @@ def _decompressing(head: bytes, packed: _Counted) -> io.BufferedIOBase:
     # The gzip reader that xopen prefers drops the last records of a file that is cut short.
     if head.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=packed)
-    # Imported here: its decompressors are a large part of a small agent.
-    from xopen import xopen
-
     return cast(io.BufferedIOBase, xopen(io.BufferedReader(packed), "rb", threads=0))
 
 

@@ -34,7 +34,7 @@ class Point:
 
 
 # By the export's name, then by the values of its labels.
-Points = dict[str, dict[tuple[str, ...], Point]]
+type Points = dict[str, dict[tuple[str, ...], Point]]
 
 
 class Figures(NamedTuple):

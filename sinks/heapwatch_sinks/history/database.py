@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 
 from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.file_modes import file_mode
 from heapwatch_sinks.history.tables import FORMAT_VERSION, creation_sql
 
 Cursor = duckdb.DuckDBPyConnection
@@ -114,7 +115,7 @@ class Database:
 
     def _open(self) -> Cursor:
         try:
-            if self._path and not self._path.exists():
+            if self._path and not file_mode(self._path):
                 if self._read_only:
                     raise HeapwatchError(f"there is no history in {self._path.parent}: set --data-dir")
                 self._create(self._path)

@@ -12,7 +12,7 @@ from heapwatch_sinks.history.database import Cursor
 from heapwatch_sinks.history.tables import FRESH, OF_PROCESSES, OF_SERVICES
 
 # Values by kind, then by key. None deletes the key.
-Progress = Mapping[str, Mapping[str, str | None]]
+type Progress = Mapping[str, Mapping[str, str | None]]
 
 
 def described_rows(parts: Sequence[WindowParts]) -> tuple[pa.Table, pa.Table]:

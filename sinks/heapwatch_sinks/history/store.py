@@ -15,7 +15,7 @@ from heapwatch_sinks.history.database import Cursor, Database, rows_of
 from heapwatch_sinks.history.intake import Progress
 
 # Hears which windows of which services may have changed, as (service, start_ns). It must not block.
-Listener = Callable[[list[tuple[str, int]]], None]
+type Listener = Callable[[list[tuple[str, int]]], None]
 
 _LEAST_PATIENCE_SECONDS = 1.0
 _MOST_PATIENCE_SECONDS = 16.0

@@ -28,7 +28,7 @@ class Slice(NamedTuple):
     condition: str
     parameters: dict[str, Any]
 
-    def narrowed(self, expression: str, first: Any, last: Any) -> "Slice":
+    def narrowed(self, expression: str, first: Any, last: Any) -> Slice:
         number = len(self.parameters)
         return Slice(
             f"{self.condition} AND {expression} BETWEEN $first_{number} AND $last_{number}",

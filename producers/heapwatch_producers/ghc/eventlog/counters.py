@@ -9,9 +9,9 @@ from heapwatch_schemas.events import AllocStat, SparkStat
 
 _SPARK_COUNTERS, _HEAP_ALLOCATED = 34, 49
 
-Totals = tuple[int, ...]
+type Totals = tuple[int, ...]
 # Takes the position, the uptime, the capability, the totals reported before, and the totals now.
-_Report = Callable[[int, int, int, Totals | None, Totals], None]
+type _Report = Callable[[int, int, int, Totals | None, Totals], None]
 
 
 class _Counter:
@@ -110,4 +110,4 @@ class Counters:
 
 
 def _increments(before: Totals | None, now: Totals) -> Totals:
-    return tuple(map(sub, now, before)) if before else now
+    return tuple(map(sub, now, before, strict=True)) if before else now

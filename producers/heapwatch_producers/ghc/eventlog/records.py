@@ -45,7 +45,7 @@ class Listener(Protocol):
 
 # A record's size, or 0 where each gives its own; how its time and fields are unpacked; and its handler.
 # A plain tuple, as a named one takes twice as long to take apart.
-_Layout = tuple[int, Callable[[bytes, int], tuple[Any, ...]], Callable[..., None] | None]
+type _Layout = tuple[int, Callable[[bytes, int], tuple[Any, ...]], Callable[..., None] | None]
 
 
 class Records:
@@ -160,5 +160,4 @@ def _skipper(record_bytes: Mapping[int, int]) -> re.Pattern[bytes]:
     if record_bytes.get(_RUN_THREAD) and record_bytes.get(_STOP_THREAD):
         switch = (record([tag], record_bytes[tag]) for tag in (_STOP_THREAD, _RUN_THREAD))
         choices.insert(0, r"\x00".join(switch))
-    # Without a last choice that fails at once, Python before 3.11.5 ends the match inside a failed choice.
-    return re.compile(rf"(?:\x00(?:{'|'.join(choices or ['(?!)'])})|(?!))*+".encode(), re.DOTALL)
+    return re.compile(rf"(?:\x00(?:{'|'.join(choices or ['(?!)'])}))*+".encode(), re.DOTALL)

@@ -60,7 +60,7 @@ def latest_events(path: Path, process: Process) -> list[Event]:
         with open_regular(path) as file:
             file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
             batches = Stream(lambda *_: process).feed(file.read(_TAIL_BYTES))
-    except (OSError, UnreadableError):
+    except OSError, UnreadableError:
         return []
     return [event for batch in batches for event in batch.events]
 

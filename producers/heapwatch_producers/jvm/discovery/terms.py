@@ -17,12 +17,12 @@ class Mark(NamedTuple):
     time_ns: int
     gc_id: int | None
 
-    def is_after(self, other: "Mark") -> bool:
+    def is_after(self, other: Mark) -> bool:
         if self.gc_id is None or other.gc_id is None:
             return self.time_ns > other.time_ns
         return self.gc_id > other.gc_id
 
-    def or_later(self, other: "Mark") -> "Mark":
+    def or_later(self, other: Mark) -> Mark:
         gc_id = None if self.gc_id is None or other.gc_id is None else max(self.gc_id, other.gc_id)
         return Mark(max(self.time_ns, other.time_ns), gc_id)
 
@@ -63,7 +63,7 @@ def _load(path: Path) -> dict[str, list[_Term]]:
     """Without its file the best channel speaks first, which gives the same owners in all but rare cases."""
     try:
         stored = json.loads(path.read_text())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     terms = stored["terms"] if stored.get("format") == FORMAT_VERSION else {}
     return {subject: [_Term(channel, Mark(*after)) for channel, after in terms[subject]] for subject in terms}

@@ -30,7 +30,7 @@ class Prologue(NamedTuple):
     entries: int
 
     @classmethod
-    def read(cls, data: bytes) -> "Prologue":
+    def read(cls, data: bytes) -> Prologue:
         """Raises ValueError for what is no prologue, or not one yet."""
         if len(data) < PROLOGUE_BYTES or not data.startswith(MAGIC):
             raise ValueError("no prologue")

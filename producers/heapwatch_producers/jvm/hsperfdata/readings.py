@@ -102,7 +102,7 @@ class Reading:
             return "phase"
         return ("young", "full", "phase")[index]
 
-    def since(self, earlier: "Reading | None", index: int) -> int:
+    def since(self, earlier: Reading | None, index: int) -> int:
         return self.tallies[index].completed - (earlier.tallies[index].completed if earlier else 0)
 
     @cached_property
@@ -116,7 +116,7 @@ class Reading:
     def info(self, stamp: Stamp, uptime_ns: int) -> ProcessInfo:
         return ProcessInfo(*stamp, self.version, self.collector, self.max_heap_bytes, None, uptime_ns)
 
-    def totals(self, stamp: Stamp, earlier: "Reading | None") -> list[Event]:
+    def totals(self, stamp: Stamp, earlier: Reading | None) -> list[Event]:
         """What the collectors did since `earlier`, or else since the JVM began."""
         events: list[Event] = []
         for index, tally in enumerate(self.tallies):
@@ -141,7 +141,7 @@ class Reading:
         cause = self._texts.get(LAST_CAUSE, "")[:80]
         return cause if is_last and self._kind(index) != "phase" and cause not in ("", "No GC") else None
 
-    def allocation(self, stamp: Stamp, earlier: "Reading") -> list[Event]:
+    def allocation(self, stamp: Stamp, earlier: Reading) -> list[Event]:
         young, full = self.since(earlier, YOUNG), self.since(earlier, FULL)
         if self.collector not in (*_CONTIGUOUS, "G1") or young + full <= 0:
             return []

@@ -5,7 +5,7 @@ from heapwatch_producers.jvm.jfr.metadata import columns, read_row
 from heapwatch_producers.jvm.jfr.schema import Schema
 
 # Each pool's names, by their keys.
-Constants = dict[str, dict[int, str]]
+type Constants = dict[str, dict[int, str]]
 
 # In a checkpoint's flags. The JVM ends each flush with a checkpoint that repeats the chunk's header.
 _HEADER_FLAG = 2

@@ -32,7 +32,7 @@ class Header(NamedTuple):
     state: int
 
     @classmethod
-    def read(cls, data: Buffer) -> "Header":
+    def read(cls, data: Buffer) -> Header:
         return cls(*_HEADER.unpack_from(data))
 
     @property

@@ -35,13 +35,13 @@ class Column(NamedTuple):
     pool: int | None
 
 
-Types = dict[int, Type]
+type Types = dict[int, Type]
 
 
 class _Element(NamedTuple):
     name: str
     attributes: dict[str, str]
-    children: list["_Element"]
+    children: list[_Element]
 
 
 def read_types(body: bytes) -> Types:

@@ -54,7 +54,7 @@ _PREFIXES = ("jdk.", "com.oracle.jdk.")
 _MAX_SKIPPED_BYTES = 255
 
 # Gives the wanted fields of the record between two offsets, or raises one of DAMAGE.
-Fields = Callable[[Buffer, int, int], Any]
+type Fields = Callable[[Buffer, int, int], Any]
 
 
 class Schema:
@@ -146,5 +146,4 @@ def skipper(stop_ids: Collection[int]) -> Callable[[Buffer, int, int], Any]:
     records = b"|".join(
         b"%s%s.{%d}+" % (re.escape(prefix), other_type, size - len(prefix) - 1) for prefix, size in prefixes
     )
-    # Without the last alternative, Python before 3.11.5 ends the match inside the record that failed.
-    return re.compile(b"(?:%s|(?!))*+" % records, re.DOTALL).match
+    return re.compile(b"(?:%s)*+" % records, re.DOTALL).match

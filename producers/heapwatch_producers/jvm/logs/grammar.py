@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from heapwatch_core.clock import MILLISECOND_NS, SECOND_NS
 
-Record = re.Match[str]
+type Record = re.Match[str]
 # The pattern begins with a literal character, which lets the engine skip to it. Group names are unique.
-Rule = tuple[str, Callable[[Record], None]]
+type Rule = tuple[str, Callable[[Record], None]]
 
 # Digits are bounded so that no damaged number overflows 64 bits. The mark is the JVM's locale's.
 DECIMAL = r"\d{1,9}[.,]\d{1,9}"

@@ -26,9 +26,8 @@ _NUMBERED = r"GC\((?P<gc_id>\d{1,10})\) (?:(?P<mark>[YyO]): )? *+"
 _LONG = r"\d{1,18}"
 _AGE = re.compile(AGE, re.ASCII)
 _AGE_LINE = re.sub(r"\?P<\w+>", "?:", AGE)
-# Half of a detailed log's records are ages, so one match takes a whole table. Without the last choice,
-# Python before 3.11.5 ends it inside the line that failed.
-_AGE_TABLE = rf"{_AGE_LINE}(?:, ++\d++ total\n(?:\[.{{0,300}}\])? ?GC\(\d{{1,10}}\) {_AGE_LINE}|(?!))*+"
+# Half of a detailed log's records are ages, so one match takes a whole table.
+_AGE_TABLE = rf"{_AGE_LINE}(?:, ++\d++ total\n(?:\[.{{0,300}}\])? ?GC\(\d{{1,10}}\) {_AGE_LINE})*+"
 
 
 class UnifiedLog:

@@ -25,7 +25,7 @@ _CONTEXT_BYTES = 8 << 20
 _FRESH_NS = 10 * SECOND_NS
 _STALLED_UPLOAD_NS = 10 * MINUTE_NS
 
-Stamped = list[tuple[Run, Batch]]
+type Stamped = list[tuple[Run, Batch]]
 
 
 class Surroundings(NamedTuple):
@@ -37,9 +37,9 @@ class Surroundings(NamedTuple):
     # Looks anew, if told to, for a file that is not where it was. Says whether the search is complete.
     search: Callable[[int, bool], bool]
     # Whether nothing more is to be expected after a file's present end.
-    is_over: Callable[["Chain", int], bool]
+    is_over: Callable[[Chain, int], bool]
     # Whether that is known, and not guessed from silence.
-    is_end_certain: Callable[["Chain"], bool]
+    is_end_certain: Callable[[Chain], bool]
     count_loss: Callable[[str], None]
 
 

@@ -25,7 +25,7 @@ class Content:
         self._start = 0
 
     @classmethod
-    def of(cls, file: IO[bytes]) -> "Content":
+    def of(cls, file: IO[bytes]) -> Content:
         def unpack() -> Iterator[bytes]:
             file.seek(0)
             return pieces(file)

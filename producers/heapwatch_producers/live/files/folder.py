@@ -8,7 +8,7 @@ from pathlib import Path
 from heapwatch_producers.live.files.content import Content
 from heapwatch_producers.reading.rotated_names import base_name
 
-FolderKey = tuple[int, int]
+type FolderKey = tuple[int, int]
 
 
 def folder_key(path: Path) -> FolderKey:
@@ -38,7 +38,7 @@ class Folder:
             if changed_ns == self._changed_ns and self._is_settled and not force:
                 return
             names = [] if changed_ns is None else os.listdir(self.path)  # noqa: PTH208
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             changed_ns, names = None, []
         # File times are coarse: a change just after this listing can leave the folder's time as it is.
         self._is_settled = changed_ns == self._changed_ns

@@ -22,7 +22,7 @@ _SAVED = (
     "segments",
 )
 
-Signature = tuple[int, int, int]
+type Signature = tuple[int, int, int]
 
 
 def signature(stat: os.stat_result) -> Signature:
@@ -60,7 +60,7 @@ class LogFile:
     _idle_at: Signature | None = None
 
     @classmethod
-    def restored(cls, state: dict[str, Any]) -> "LogFile":
+    def restored(cls, state: dict[str, Any]) -> LogFile:
         return cls(**state, may_hold_more=not state["is_done"])
 
     def state(self) -> dict[str, Any]:

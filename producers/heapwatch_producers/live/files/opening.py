@@ -1,6 +1,7 @@
 """Turns a path into the logs behind it, and gives each log one key however it is reached."""
 
 import os
+import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from heapwatch_core.file_modes import file_mode
 from heapwatch_producers.live.files.content import Content
 from heapwatch_producers.live.files.folder import Folder, FolderKey, folder_key
 from heapwatch_producers.live.files.followed_log import FollowedLog
@@ -22,7 +24,7 @@ from heapwatch_producers.reading.unpacking import ZIP_MAGIC
 from heapwatch_schemas.envelope import stable_id
 
 # Makes the log, from its checkpoint if it has one.
-Opened = Callable[[dict[str, Any] | None], FollowedLog]
+type Opened = Callable[[dict[str, Any] | None], FollowedLog]
 
 
 class Opener:
@@ -36,9 +38,10 @@ class Opener:
         path = _real_path(path)
         if POD_UID in labels and self._pods.is_awaited(labels[POD_UID], labels.get(CONTAINER_NAME, "")):
             return {}
-        if path.is_dir():
+        mode = file_mode(path)
+        if stat.S_ISDIR(mode):
             return self._bundle(path, labels) if folder_format_of(path) else {}
-        if must_exist and not path.is_file():
+        if must_exist and not stat.S_ISREG(mode):
             return {}
         if must_exist and _is_zip(path):
             return self._bundle(path, labels)

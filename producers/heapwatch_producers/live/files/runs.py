@@ -13,7 +13,7 @@ from heapwatch_schemas.events import Event, GcPause
 
 # The processes that may have written a log of the given runtime, the likeliest first.
 # With no runtime, only those that are known already.
-FindWriters = Callable[[str | None], Sequence[LocalProcess]]
+type FindWriters = Callable[[str | None], Sequence[LocalProcess]]
 
 # A process's start is known to one clock tick, and a file's time to another.
 _SLACK_NS = 20 * MILLISECOND_NS

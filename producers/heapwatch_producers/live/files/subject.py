@@ -24,7 +24,7 @@ from heapwatch_producers.runtimes import runtime_modules
 from heapwatch_schemas.envelope import Batch, Process, stable_id
 from heapwatch_schemas.events import ProcessExit
 
-Sift = Callable[[Batch], Batch]
+type Sift = Callable[[Batch], Batch]
 
 # A file that nobody holds open is finished after this long. Each time that proves wrong, it quadruples.
 QUIET_NS = 5 * SECOND_NS

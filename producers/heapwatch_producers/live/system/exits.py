@@ -1,13 +1,17 @@
 """How a process that is not our child ended."""
 
+import ctypes
 import fcntl
 import os
 import signal
 import struct
+import sys
 from contextlib import suppress
 
 from heapwatch_producers.live.system.proc_files import read_text
 
+# From asm-generic/unistd.h.
+_SYS_PIDFD_OPEN = 434
 # From linux/pidfd.h: _IOWR(0xFF, 11, struct pidfd_info), whose first 64 bytes end in the exit status.
 _PIDFD_GET_INFO = 0xC040FF0B
 _PIDFD_INFO_EXIT = 1 << 3
@@ -15,11 +19,18 @@ _PIDFD_INFO = struct.Struct("=Q52xi")
 _GHC_HEAP_OVERFLOW = 251
 _JVM_EXIT_ON_OUT_OF_MEMORY = 3
 _ASKED_TO_STOP = (signal.SIGTERM, signal.SIGINT)
+_libc = ctypes.CDLL(None)
 
 
 def stat_fields(pid: int) -> list[str]:
     """The fields of /proc/PID/stat from the third on, since the second is a name with anything in it."""
     return read_text(f"/proc/{pid}/stat").rpartition(") ")[2].split()
+
+
+def open_pidfd(pid: int) -> int | None:
+    """Not `os.pidfd_open`, which a Python built against old kernel headers lacks, as conda-forge's does."""
+    pidfd: int = _libc.syscall(_SYS_PIDFD_OPEN, pid, 0) if sys.platform == "linux" else -1
+    return pidfd if pidfd >= 0 else None
 
 
 def exit_code(pid: int, pidfd: int | None) -> int | None:

@@ -15,7 +15,7 @@ from heapwatch_core.clock import SECOND_NS
 from heapwatch_producers.live.labels import Labeller
 from heapwatch_producers.live.source import PolledChannel
 from heapwatch_producers.live.system.cgroups import Cgroup
-from heapwatch_producers.live.system.exits import exit_code, exit_reason
+from heapwatch_producers.live.system.exits import exit_code, exit_reason, open_pidfd
 from heapwatch_producers.live.system.identity import container_name, shown_by, start_of
 from heapwatch_producers.live.system.kubernetes import Pods
 from heapwatch_producers.live.system.pod_labels import CONTAINER_ID, CONTAINER_NAME, POD_UID
@@ -27,7 +27,7 @@ MEMORY_PERIOD_NS = 10 * SECOND_NS
 _POD_STATUS_WAIT_NS = 10 * SECOND_NS
 
 # A group's kills, working set and limit, by its folders.
-_GroupReadings = dict[tuple[str, ...], tuple[dict[str, int], int | None, int | None]]
+type _GroupReadings = dict[tuple[str, ...], tuple[dict[str, int], int | None, int | None]]
 
 
 @dataclass(eq=False)
@@ -53,9 +53,7 @@ class _Watched:
         self.code: int | None = None
         self.was_killed_for_memory = False
         self.channel: PolledChannel | None = None
-        self.pidfd: int | None = None
-        with suppress(OSError, AttributeError):
-            self.pidfd = os.pidfd_open(pid)
+        self.pidfd = open_pidfd(pid)
 
     def is_running(self) -> bool:
         try:
