@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -156,9 +155,9 @@ def kafka_streams(stack: Stack, processes: Processes) -> LinePeer:
 
 
 def quix_streams(stack: Stack, processes: Processes) -> LinePeer:
-    """In an environment of its own, as it pins older versions of libraries that heapwatch uses."""
+    """In an environment of its own, as its rocksdict has no build for Python 3.15."""
     python = str(BUILD / "peers/quix/bin/python")
-    subprocess.run([sys.executable, "-m", "venv", BUILD / "peers/quix"], check=True)
+    subprocess.run(["python3.14", "-m", "venv", "--clear", BUILD / "peers/quix"], check=True)
     subprocess.run(
         [python, "-m", "pip", "install", "--quiet", "-r", PEERS / "quix/requirements.txt"], check=True
     )

@@ -5,10 +5,14 @@ import io
 import json
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 from pyarrow import parquet
 
+from benchmarks.big_history import GeneratedFleet, build
+from heapwatch_core.clock import SECOND_NS
+from heapwatch_sinks.history.store import History
 from tests.app.stations import AWKWARD, Api, pause, process, stored
 from tests.support.processes import HEAPWATCH, REPOSITORY, clean_environment, eventually, heapwatch
 
@@ -137,3 +141,18 @@ def test_a_long_query_is_stopped(ask):
         "SELECT sum(hash(a.range + b.range)) FROM range(10000000) a, range(10000000) b", timeout_seconds=0.2
     )
     assert "stopped after 0.2 s" in answer.json()["detail"]
+
+
+def test_a_query_over_more_than_fits_in_memory_uses_the_disk_or_names_the_setting(tmp_path):
+    with closing(History(tmp_path / "history.duckdb")) as history:
+        build(history, GeneratedFleet(300, 2), 1, 1_799_177_940 * SECOND_NS)
+        stored_total = history.query("SELECT sum(count) AS total FROM windows")
+
+    def answer(sql, memory_mb):
+        options = "--data-dir", tmp_path, "--timeout", 300, "--format", "json"
+        return heapwatch("query", sql, *options, HEAPWATCH_HISTORY_MEMORY_MB=memory_mb)
+
+    # The hardest limits are those under which the rows nearly fit.
+    for memory_mb in (300, 400):
+        assert json.loads(answer("SELECT sum(count) AS total FROM windows", memory_mb).stdout) == stored_total
+    assert "raise history_memory_mb" in answer("SELECT list(range) FROM range(100000000)", 200).stderr

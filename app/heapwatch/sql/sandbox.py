@@ -38,6 +38,7 @@ def run_query(cursor: duckdb.DuckDBPyConnection, sql: str, seconds: float) -> pa
 
     timer = threading.Timer(seconds, stop)
     try:
+        _spill_early(cursor)
         _define_views(cursor)
         _check(cursor, sql)
         cursor.execute("BEGIN TRANSACTION READ ONLY")
@@ -49,9 +50,18 @@ def run_query(cursor: duckdb.DuckDBPyConnection, sql: str, seconds: float) -> pa
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         if is_late.is_set():
             raise QueryError(f"stopped after {seconds:g} s: narrow the query, or raise --timeout") from error
+        if "Out of Memory Error" in str(error):
+            # DuckDB's advice is to change settings that are locked.
+            raise QueryError("too little memory: narrow the query, or raise history_memory_mb") from error
         raise QueryError(" ".join(str(error).partition("\n\nLINE")[0].split())) from error
     finally:
         timer.cancel()
+
+
+def _spill_early(cursor: duckdb.DuckDBPyConnection) -> None:
+    """A grouping by text can take five times what DuckDB allows it, and fail before it uses the disk."""
+    share = "parse_formatted_bytes(current_setting('memory_limit')) // 16"
+    cursor.execute(f"SET operator_memory_limit = ({share}) || 'B'")
 
 
 def _define_views(cursor: duckdb.DuckDBPyConnection) -> None:

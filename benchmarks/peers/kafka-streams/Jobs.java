@@ -32,6 +32,7 @@ final class Jobs {
     /** An empty message follows the input of each partition, and closes all that is open. */
     private static final long END_NS = Long.MAX_VALUE / 2;
     private static final Duration GRACE = Duration.ofSeconds(2);
+    @SuppressWarnings("removal") // Its one abstract method is the deprecated one.
     private static final StreamPartitioner<byte[], byte[]> FIRST_PARTITION = (topic, key, value, count) -> Optional.of(Set.of(0));
 
     private record Piece(Envelopes.Batch batch, int from, int to, long[] seen) {

@@ -147,7 +147,11 @@ class Database:
         elif connection.execute("FROM format").fetchall() != [(FORMAT_VERSION,)]:
             raise self._newer()
         # Users' own SQL runs here too.
-        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+        connection.execute("""
+            SET enable_external_access = false;
+            SET allowed_configs = ['operator_memory_limit'];
+            SET lock_configuration = true
+        """)
 
     def _newer(self) -> HeapwatchError:
         return HeapwatchError(
