@@ -17,10 +17,13 @@ from heapwatch.settings import Settings
 from heapwatch.web.application import web_application
 from heapwatch.web.guard import guarded
 from heapwatch_core.errors import HeapwatchError
+from heapwatch_core.own_memory import spare_the_garbage_collector
 from heapwatch_core.tasks import Task
 from heapwatch_sinks.history.store import History
 
 _log = logging.getLogger(__name__)
+# More than the points of a view's charts, which are freed once it is sent.
+_OBJECTS_PER_COLLECTION = 20_000
 
 
 def run_station(role: str, settings: Settings, intake: Callable[[History], Sequence[Task]]) -> None:
@@ -43,7 +46,9 @@ def run_station(role: str, settings: Settings, intake: Callable[[History], Seque
         server = uvicorn.Server(config)
         # Off the main thread, uvicorn leaves the signals alone.
         serving = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        with supervisor.running([*intake(history), *alerting.tasks, *feeds.tasks]):
+        tasks = [*intake(history), *alerting.tasks, *feeds.tasks]
+        spare_the_garbage_collector(_OBJECTS_PER_COLLECTION)
+        with supervisor.running(tasks):
             serving.start()
             _log.info("serving on %s", url_of(listener))
             supervisor.stopping.wait()

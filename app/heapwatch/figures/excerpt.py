@@ -1,4 +1,4 @@
-"""A few processes' rows, copied out once for the many queries of one answer.
+"""A few processes' or a service's rows, copied out once for the many queries of one answer.
 
 The history is sorted by metric, so finding one process costs about as much as finding its whole service.
 """
@@ -15,6 +15,8 @@ from heapwatch_sinks.history.store import History
 
 # What is said once in a run, and holds for all of it.
 _FACTS = ("ProcessInfo.events", "ProcessInfo.max_heap_bytes", "ProcessExit.events")
+# Without an order DuckDB keeps the stored one, at a cost for each row group that is more than the search.
+_ANY_ORDER = "ORDER BY start_ns"
 
 
 @contextmanager
@@ -27,18 +29,28 @@ def excerpt(
         in_span = process_rows(span, processes)
         rows = in_span.metrics(*metrics) if metrics else in_span
         # Temporary tables hide those of the same name, from this cursor alone.
-        query(f"CREATE TEMP TABLE excerpt AS FROM {rows.sql}", **rows.parameters)
+        query(f"CREATE TEMP TABLE excerpt AS FROM {rows.sql} {_ANY_ORDER}", **rows.parameters)
         if not metrics:
             facts = process_rows(Span(), processes).metrics(*_FACTS).where(f"NOT ({span.windows_sql})")
             # Each side apart, so that DuckDB passes over the span by its zone maps.
             for side in (f"start_ns < {span.from_ns:d}", f"start_ns >= {span.to_ns:d}"):
-                query(f"INSERT INTO excerpt FROM {facts.where(side).sql}", **facts.parameters)
+                query(f"INSERT INTO excerpt FROM {facts.where(side).sql} {_ANY_ORDER}", **facts.parameters)
         query(f"""
             CREATE TEMP TABLE processes AS FROM {Selection("processes").among_ids("id", processes).sql};
             ALTER TABLE excerpt RENAME TO windows;
             CREATE TEMP VIEW service_windows AS
             SELECT windows.*, version, runtime FROM windows JOIN processes ON id = process_id WHERE NOT future
         """)
+        yield query
+
+
+@contextmanager
+def service_excerpt(history: History, rows: Selection) -> Iterator[Query]:
+    """A query function to which `service_windows` holds only these of its rows."""
+    with history.cursor() as cursor:
+        query = partial(rows_of, cursor)
+        query(f"CREATE TEMP TABLE excerpt AS FROM {rows.sql} {_ANY_ORDER}", **rows.parameters)
+        query("ALTER TABLE excerpt RENAME TO service_windows")
         yield query
 
 

@@ -13,7 +13,7 @@ from heapwatch.charts.service import service_charts
 from heapwatch.demo import DEMO_LABEL
 from heapwatch.figures.comparison import peers, ratios
 from heapwatch.figures.detail import ProcessDetail, process_detail
-from heapwatch.figures.excerpt import as_finished_run, excerpt
+from heapwatch.figures.excerpt import as_finished_run, excerpt, service_excerpt
 from heapwatch.figures.processes import FLEET, listed_processes, matching, process_summaries
 from heapwatch.figures.selection import Selection, Span, process_rows
 from heapwatch.figures.services import Filters, groups, services
@@ -121,7 +121,12 @@ def service_routes(history: History, alerting: Alerting) -> APIRouter:
     def service(span: SpanParameter, filters: FiltersParameter) -> Any:
         """The service that `service` names, with its versions compared and its charts."""
         one_service(filters)
-        with on_host(span, filters) as query:
+        copied: AbstractContextManager[merge.Query]
+        if filters.host is None:
+            copied = service_excerpt(history, filters.rows(span).metrics(*HEADLINE_METRICS))
+        else:
+            copied = on_host(span, filters)
+        with copied as query:
             whole = next(iter(groups(query, span, filters, "service")), None)
             versions = groups(query, span, filters, "version")
             charts = service_charts(query, filters.rows(span), whole.floor) if whole else []

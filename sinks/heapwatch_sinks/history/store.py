@@ -41,7 +41,7 @@ class History:
         self._database.close()
 
     def cursor(self) -> AbstractContextManager[Cursor]:
-        """A connection of the caller's own. It reaches no file or network, and cannot change shared settings."""
+        """A connection of the caller's own. It reaches no file or network, and sets nothing shared."""
         return self._database.cursor()
 
     def query(self, sql: str, /, **parameters: Any) -> list[dict[str, Any]]:
