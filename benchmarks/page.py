@@ -25,6 +25,8 @@ from tests.support.browser import Tab, chromium
 from tests.support.processes import Processes, eventually
 
 LIMIT_SECONDS = 1.0
+# The views take turns for over a minute, so that each meets the rules at rest and at work.
+ROUNDS = 11
 RANGES = {"an hour": "now-1h", "a day": "now-1d"}
 
 
@@ -66,10 +68,14 @@ def measure(data_dir: Path) -> list[Result]:
         results = [under_limit(f"process view, first visit, {size} (s)", median(first_visits), LIMIT_SECONDS)]
         tab = Tab(browser)
         tab.open(f"{up.url}/?{views['process']}")
-        for name, view in views.items():
-            for length, start in RANGES.items():
-                seconds = median(_load_seconds(tab, f"{up.url}/?{view}&from={start}") for _ in range(RUNS))
-                results.append(under_limit(f"{name} view, {length}, {size} (s)", seconds, LIMIT_SECONDS))
+        urls = {
+            f"{name} view, {length}, {size} (s)": f"{up.url}/?{view}&from={start}"
+            for name, view in views.items()
+            for length, start in RANGES.items()
+        }
+        rounds = [[_load_seconds(tab, url) for url in urls.values()] for _ in range(ROUNDS)]
+        for name, seconds in zip(urls, zip(*rounds, strict=True), strict=True):
+            results.append(under_limit(name, median(seconds), LIMIT_SECONDS) | {"each": seconds})
         return results
 
 
