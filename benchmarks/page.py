@@ -25,8 +25,8 @@ from tests.support.browser import Tab, chromium
 from tests.support.processes import Processes, eventually
 
 LIMIT_SECONDS = 1.0
-# The views take turns for over a minute, so that each meets the rules at rest and at work.
-ROUNDS = 11
+# One whole cycle of the upkeep. A shorter run meets its largest merge, or misses it, by luck.
+CYCLE_SECONDS = 600
 RANGES = {"an hour": "now-1h", "a day": "now-1d"}
 
 
@@ -73,7 +73,9 @@ def measure(data_dir: Path) -> list[Result]:
             for name, view in views.items()
             for length, start in RANGES.items()
         }
-        rounds = [[_load_seconds(tab, url) for url in urls.values()] for _ in range(ROUNDS)]
+        rounds, deadline = [], time.monotonic() + CYCLE_SECONDS
+        while time.monotonic() < deadline:
+            rounds.append([_load_seconds(tab, url) for url in urls.values()])
         for name, seconds in zip(urls, zip(*rounds, strict=True), strict=True):
             results.append(under_limit(name, median(seconds), LIMIT_SECONDS) | {"each": seconds})
         return results
