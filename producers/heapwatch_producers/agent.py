@@ -14,7 +14,7 @@ from heapwatch_producers.spool import Spool
 
 
 class Agent:
-    """Raises UnavailableError if the disk is too full to open its state."""
+    """Raises DiskFullError if the disk is too full to open its state."""
 
     def __init__(
         self, settings: CollectorSettings, kafka: KafkaSettings, state_folder: Path, *, reads_input: bool

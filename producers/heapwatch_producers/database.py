@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from heapwatch_core import metrics
-from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.errors import DiskFullError, HeapwatchError, means_full_disk
 
 _log = logging.getLogger(__name__)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -26,8 +26,7 @@ def open_database(path: Path, version: int, tables: str) -> sqlite3.Connection:
             return _opened(path, version, tables)
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or str(error)
-        is_full = "No space" in cause or "disk" in cause
-        problem = UnavailableError if is_full else HeapwatchError
+        problem = DiskFullError if means_full_disk(cause) else HeapwatchError
         raise problem(f"cannot use {path}: {cause}; set --data-dir") from error
 
 

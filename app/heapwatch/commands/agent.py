@@ -1,17 +1,14 @@
-import logging
 from typing import Any
 
 import click
 
 from heapwatch import flags
-lazy from heapwatch.lifetime import begin_role
+lazy from heapwatch.lifetime import begin_role, once_there_is_room
 lazy from heapwatch.settings import load_settings
 lazy from heapwatch.status import serve_status
-lazy from heapwatch_core.errors import UnavailableError
 lazy from heapwatch_core.own_memory import share_one_arena, spare_the_garbage_collector
 lazy from heapwatch_producers.agent import Agent
 
-_log = logging.getLogger(__name__)
 # More than a round's events, which are freed as it ends.
 _OBJECTS_PER_COLLECTION = 5_000
 
@@ -42,17 +39,9 @@ def command(standard_input: str | None, **given: Any) -> None:
     if settings.listen or not standard_input:
         serve_status("agent", settings, supervisor)
     state_folder = settings.data_dir / ("agent-stdin" if standard_input else "agent")
-    while True:
-        try:
-            agent = Agent(settings, settings, state_folder, reads_input=bool(standard_input))
-            break
-        except UnavailableError as error:
-            if supervisor.failing.get("start") != str(error):
-                _log.warning("waiting to start: %s", error)
-            supervisor.failing["start"] = str(error)
-            if supervisor.stopping.wait(1):
-                return
-    supervisor.failing.pop("start", None)
+    agent = once_there_is_room(
+        supervisor, lambda: Agent(settings, settings, state_folder, reads_input=bool(standard_input))
+    )
     spare_the_garbage_collector(_OBJECTS_PER_COLLECTION)
     with supervisor.running(agent.tasks):
         while not (agent.is_done or supervisor.stopping.wait(0.1 if standard_input else None)):

@@ -22,5 +22,5 @@ def command(**given: Any) -> None:
     settings = load_settings(given)
     bootstrap_servers(settings)
     run_station(
-        "server", settings, lambda history: [Task("windows", 0.2, FleetIntake(settings, history).pull)]
+        "server", settings, lambda history, _: [Task("windows", 0.2, FleetIntake(settings, history).pull)]
     )

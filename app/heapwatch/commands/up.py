@@ -9,10 +9,11 @@ import click
 from heapwatch import flags
 lazy from heapwatch.demo.fleet import DemoFleet
 lazy from heapwatch.demo.isolation import claim_for_demo, demo_settings, refuse_demo_history
+lazy from heapwatch.lifetime import once_there_is_room
 lazy from heapwatch.local_intake import LocalIntake
 lazy from heapwatch.settings import Settings, load_settings
 lazy from heapwatch.station import run_station
-lazy from heapwatch_core.tasks import Task
+lazy from heapwatch_core.tasks import Supervisor, Task
 lazy from heapwatch_producers.live.collector import Collector
 lazy from heapwatch_sinks.history.store import History
 
@@ -38,14 +39,16 @@ def command(demo: bool, **given: Any) -> None:
 
 
 def _run(settings: Settings, *, is_demo: bool) -> None:
-    def intake(history: History) -> list[Task]:
+    def intake(history: History, supervisor: Supervisor) -> list[Task]:
         deliver = LocalIntake(history, settings.window_ns).deliver
         replayed = []
         if is_demo:
             replayed.append(DemoFleet(claim_for_demo(history, settings.data_dir)))
         else:
             refuse_demo_history(history, settings.data_dir)
-        collector = Collector(settings, settings.data_dir / "up", replayed)
+        collector = once_there_is_room(
+            supervisor, lambda: Collector(settings, settings.data_dir / "up", replayed)
+        )
         cleanup.callback(collector.close)
         collect = Task("collect", 1, lambda now_ns: collector.collect(now_ns, deliver))
         if is_demo:

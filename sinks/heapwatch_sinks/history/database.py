@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from heapwatch_core.errors import HeapwatchError, UnavailableError
+from heapwatch_core.errors import DiskFullError, HeapwatchError, UnavailableError, means_full_disk
 from heapwatch_core.file_modes import file_mode
 from heapwatch_sinks.history.tables import FORMAT_VERSION, creation_sql
 
@@ -174,4 +174,5 @@ class Database:
             )
         if any(sign in words for sign in _DAMAGE_SIGNS):
             return HeapwatchError(f"the history {self._path} is damaged: {_START_AGAIN} ({cause})")
-        return UnavailableError(f"cannot use the history {self._path or 'in memory'}: {cause}")
+        problem = DiskFullError if means_full_disk(cause) else UnavailableError
+        return problem(f"cannot use the history {self._path or 'in memory'}: {cause}")
