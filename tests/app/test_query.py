@@ -143,9 +143,10 @@ def test_a_long_query_is_stopped(ask):
     assert "stopped after 0.2 s" in answer.json()["detail"]
 
 
-def test_a_query_over_more_than_fits_in_memory_uses_the_disk_or_names_the_setting(tmp_path):
+@pytest.mark.parametrize("now_seconds", [1_799_177_940, 1_799_178_030], ids=["many fresh rows", "few"])
+def test_a_query_over_more_than_fits_in_memory_uses_the_disk_or_names_the_setting(tmp_path, now_seconds):
     with closing(History(tmp_path / "history.duckdb")) as history:
-        build(history, GeneratedFleet(300, 2), 1, 1_799_177_940 * SECOND_NS)
+        build(history, GeneratedFleet(300, 2), 1, now_seconds * SECOND_NS)
         stored_total = history.query("SELECT sum(count) AS total FROM windows")
 
     def answer(sql, memory_mb):
